@@ -8,5 +8,5 @@ FROM python:3.11-slim
 COPY --from=build /opt/intarsia /opt/intarsia
 RUN useradd --create-home --uid 1000 intarsia && install -d -o intarsia /home/intarsia/.cache
 USER intarsia
-ENV PATH=/opt/intarsia/bin:$PATH NUMBA_CACHE_DIR=/home/intarsia/.cache/numba
+ENV PATH=/opt/intarsia/bin:$PATH
 CMD ["intarsia", "serve"]

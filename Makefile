@@ -22,7 +22,7 @@ demo: install
 
 test: install
 	scripts/require redis-server docker-compose curl
-	scripts/require --optional npm grpcurl chromium
+	scripts/require --optional npm grpcurl chromium strace
 	(cd examples/node && npm install --loglevel error) || [ -z "$$CI" ]
 	$(BIN)/pytest -rs
 

@@ -137,8 +137,7 @@ class Chaos:
         def attempt() -> int:
             earlier = next(attempts)
             try:
-                for _ in self._client.reindex(source, target, alias=alias):
-                    copying.set()
+                self._client.reindex(source, target, alias=alias, progress=lambda _: copying.set())
             finally:
                 copying.clear()
             return earlier

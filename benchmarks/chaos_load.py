@@ -131,7 +131,7 @@ class User:
         return set(ids)
 
     def _choose(self, count: int, among: set[str] | None = None) -> list[str]:
-        ids = [image_id for image_id in self._model.settled() if among is None or image_id in among]
+        ids = [image_id for image_id in self._model.states if among is None or image_id in among]
         if not ids:
             time.sleep(_RETRY_SECONDS / 10)
         return self._chance.sample(ids, min(count, len(ids)))

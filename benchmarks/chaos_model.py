@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 SETTLING_SECONDS = 3
-"""A write whose caller got an error may still be on its way. Its id is left alone for this long."""
+"""A write whose caller got an error may still be on its way. For this long, a listing does not settle its fate."""
 
 
 class Stored(NamedTuple):
@@ -48,6 +48,7 @@ class Model:
 
     def acknowledged(self, image_id: str, write: Write) -> None:
         self.states[image_id] = set(map(write, self.states[image_id]))
+        self._settled_at[image_id] = 0  # No earlier write may land on top of this one.
 
     def unacknowledged(self, image_id: str, write: Write) -> None:
         self.states[image_id] |= set(map(write, self.states[image_id]))

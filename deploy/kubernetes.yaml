@@ -70,7 +70,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 1000 }
       containers:
         - name: extractor
-          image: intarsia:0.1.0
+          image: intarsia:0.2.0
           command: [intarsia, service, extractor]
           envFrom: [{ configMapRef: { name: intarsia } }]
           env:
@@ -107,7 +107,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 1000 }
       containers:
         - name: indexer
-          image: intarsia:0.1.0
+          image: intarsia:0.2.0
           command: [intarsia, service, indexer]
           envFrom: [{ configMapRef: { name: intarsia } }]
           env:
@@ -146,7 +146,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 1000 }
       containers:
         - name: matcher
-          image: intarsia:0.1.0
+          image: intarsia:0.2.0
           command: [intarsia, service, matcher]
           envFrom: [{ configMapRef: { name: intarsia } }]
           env:
@@ -181,7 +181,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 1000 }
       containers:
         - name: gateway
-          image: intarsia:0.1.0
+          image: intarsia:0.2.0
           command: [intarsia, service, gateway]
           envFrom: [{ configMapRef: { name: intarsia } }]
           env:

@@ -3,10 +3,12 @@
 from contextlib import suppress
 
 from intarsia.contracts import ExtractorService, IndexerService
-from intarsia.errors import NotFoundError, name_taken
+from intarsia.errors import AlreadyExistsError, NotFoundError, name_taken
+from intarsia.gateway.fencing import earlier_answer, edit_catalog, mark_for
 from intarsia.gateway.validation import MAX_NAME_BYTES, check_range, check_text
 from intarsia.records.features import current_versions
 from intarsia.v1 import intarsia_pb2 as api
+from intarsia.v1.indexer_pb2 import CatalogEdit
 
 _MAX_PREVIEW_SIZE = 256
 _DEFAULT_PARTITIONS, _MAX_PARTITIONS = 8, 4096
@@ -31,8 +33,14 @@ class Collections:
             preview_size=request.preview_size if request.HasField("preview_size") else _MAX_PREVIEW_SIZE,
             partitions=request.partitions or _DEFAULT_PARTITIONS,
         )
-        self.check_new(collection)
-        return self._indexer.create_collection(self.with_features(collection))
+        mark = mark_for(request)
+        try:
+            self.check_new(collection)
+        except AlreadyExistsError:
+            if answer := earlier_answer(self._indexer, mark):
+                return answer.collection
+            raise
+        return edit_catalog(self._indexer, CatalogEdit(mark=mark, create=self.with_features(collection))).collection
 
     def check_new(self, collection: api.Collection) -> None:
         """Refuse bad settings or a taken name before any model is fetched."""

@@ -1,23 +1,40 @@
 """Deletes images, by id or by filter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from intarsia.contracts import IndexerService
-from intarsia.errors import InvalidArgumentError
+from intarsia.errors import InvalidArgumentError, ResourceExhaustedError
+from intarsia.gateway.fencing import earlier_answer, edit_catalog, mark_for, write_images
 from intarsia.gateway.switching import confirm_write
-from intarsia.metadata import BUILT_IN_FIELDS
+from intarsia.metadata import BUILT_IN_FIELDS, fields_in
 from intarsia.paging import PAGE_SIZE, all_images
 from intarsia.pipeline import batched
 from intarsia.v1 import intarsia_pb2 as api
+from intarsia.v1.indexer_pb2 import CatalogEdit, ImageWrite
 
 
 def delete_images(
     indexer: IndexerService, collection: api.Collection, request: api.DeleteImagesRequest
 ) -> api.DeleteImagesResponse:
-    name, count = collection.name, 0
-    ids = _picked(indexer, name, request.filter) if request.HasField("filter") else iter(request.ids)
+    if not request.HasField("filter"):
+        return _delete(indexer, collection, dict.fromkeys(request.ids))
+    # A repeat would no longer find the ids, nor therefore their marks.
+    if answer := earlier_answer(indexer, mark := mark_for(request)):
+        return answer.deleted
+    response = _delete(indexer, collection, _picked(indexer, collection.name, request.filter))
+    with suppress(ResourceExhaustedError):  # Deleting must work in a full store.
+        edit_catalog(indexer, CatalogEdit(mark=mark, deleted=response))
+    return response
+
+
+def _delete(indexer: IndexerService, collection: api.Collection, ids: Iterable[str]) -> api.DeleteImagesResponse:
+    count = 0
     for batch in batched(ids, PAGE_SIZE):
-        count += indexer.delete_images(api.DeleteImagesRequest(collection=name, ids=batch)).deleted_count
+        writes = [ImageWrite(image=api.Image(id=image_id), deletes=True) for image_id in batch]
+        for write in writes:
+            write.mark = mark_for(write)
+        count += sum(result.outcome == result.UPDATED for result in write_images(indexer, collection, writes))
     confirm_write(indexer, collection)
     return api.DeleteImagesResponse(deleted_count=count)
 
@@ -28,14 +45,7 @@ def _picked(indexer: IndexerService, name: str, where: api.Filter) -> Iterator[s
 
     if not count(where):
         return iter(())
-    for field in sorted(_fields(where) - set(BUILT_IN_FIELDS)):  # A misspelt field after "not" would pick everything.
+    for field in sorted(fields_in(where) - set(BUILT_IN_FIELDS)):  # After "not", an unused field picks everything.
         if not count(api.Filter(condition=api.Condition(field=field, operator=api.Condition.EXISTS))):
             raise InvalidArgumentError(f"no image has the field {field!r}, so nothing was deleted", "BAD_FILTER")
     return (image.id for image in all_images(indexer, api.ListImagesRequest(collection=name, filter=where)))
-
-
-def _fields(where: api.Filter) -> set[str]:
-    if where.HasField("condition"):
-        return {where.condition.field}
-    parts = [where.negated] if where.HasField("negated") else [*where.all_of.filters, *where.any_of.filters]
-    return set().union(*map(_fields, parts))

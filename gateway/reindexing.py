@@ -7,6 +7,8 @@ from typing import NamedTuple
 from intarsia.contracts import ExtractorService, IndexerService
 from intarsia.errors import FailedPreconditionError, NotFoundError, error_from, naming
 from intarsia.gateway.collections import Collections
+from intarsia.gateway.declaring import store_fields
+from intarsia.gateway.fencing import edit_catalog, write_fenced
 from intarsia.gateway.switching import end_switch, switching
 from intarsia.gateway.validation import MAX_NAME_BYTES, check_text
 from intarsia.paging import all_images
@@ -14,6 +16,7 @@ from intarsia.pipeline import Workers, batched
 from intarsia.records.features import has_same_features, is_current
 from intarsia.v1 import intarsia_pb2 as api
 from intarsia.v1.extractor_pb2 import ExtractRequest, Source
+from intarsia.v1.indexer_pb2 import CatalogEdit, ImageWrite, WriteRequest
 
 _BATCH = 16
 _OPEN_PASSES = 2
@@ -32,28 +35,16 @@ class Reindexer(NamedTuple):
         if request.alias and self._has_switched(source, request):
             end_switch(self.indexer, request.alias)
             return
-        target, progress = self._target(source, request), api.ReindexProgress()
+        copying = _Copying(self, source, self._target(source, request))
         for _ in range(_OPEN_PASSES):
-            yield from self._pass(source, target, self._fingerprints(target), progress)
-        copied = self._fingerprints(target)
+            yield from copying.run_pass(copying.fingerprints(copying.target))
+        copied = copying.fingerprints(copying.target)
         if not request.alias:
-            yield from self._pass(source, target, copied, progress)
+            yield from copying.run_pass(copied)
             return
-        with switching(self.indexer, request.alias, source.name, target.name):
-            reports = list(self._pass(source, target, copied, progress))  # A slow caller must not hold writers up.
+        with switching(self.indexer, request.alias, source.name, copying.target.name):
+            reports = list(copying.run_pass(copied))  # A slow caller must not hold writers up.
         yield from reports
-
-    def _pass(
-        self, source: api.Collection, target: api.Collection, copied: dict[str, bytes], progress: api.ReindexProgress
-    ) -> Iterator[api.ReindexProgress]:
-        current = self._fingerprints(source)
-        for ids in batched(copied.keys() - current.keys(), 1000):
-            self.indexer.delete_images(api.DeleteImagesRequest(collection=target.name, ids=ids))
-        changed = [image_id for image_id, fingerprint in current.items() if copied.get(image_id) != fingerprint]
-        progress.total += len(changed)
-        for count in self.workers.map(lambda ids: self._copy(source, target, ids), batched(changed, _BATCH)):
-            progress.copied += count
-            yield api.ReindexProgress(copied=progress.copied, total=progress.total)
 
     def _has_switched(self, source: api.Collection, request: api.ReindexRequest) -> bool:
         """Whether an earlier call did all this but for its answer. The source may be named by the alias itself."""
@@ -81,8 +72,8 @@ class Reindexer(NamedTuple):
             target = self.indexer.get_collection(api.GetCollectionRequest(name=request.target))
         except NotFoundError:
             self.collections.check_new(wanted)
-            return self.indexer.create_collection(wanted)
-        # Resuming makes the target a mirror of the source, which would undo anyone else's writes to it.
+            return edit_catalog(self.indexer, CatalogEdit(create=wanted)).collection
+        # With an alias it is in use, and its readers would see it follow a source that has been left behind.
         if (
             target.source_uid != source.uid
             or target.aliases
@@ -94,26 +85,62 @@ class Reindexer(NamedTuple):
             )
         return target
 
-    def _fingerprints(self, collection: api.Collection) -> dict[str, bytes]:
-        images = all_images(self.indexer, api.ListImagesRequest(collection=collection.name))
-        return {image.id: hashlib.sha256(image.SerializeToString(deterministic=True)).digest()[:16] for image in images}
 
-    def _copy(self, source: api.Collection, target: api.Collection, ids: list[str]) -> int:
-        copy = self.indexer.read_whole(api.BatchGetImagesRequest(collection=source.name, ids=ids))
-        copy.collection.CopyFrom(target)
-        for write in copy.writes:
-            for name in write.record.sections.keys() - target.feature_versions.keys():
+class _Copying:
+    """The indexer passes over every image that someone else has written to the target, or deleted from it."""
+
+    def __init__(self, reindexer: Reindexer, source: api.Collection, target: api.Collection) -> None:
+        self._extractor, self._indexer, _, self._workers = reindexer
+        self._source, self.target = source, target
+        self._progress = api.ReindexProgress()
+        self._kept: set[str] = set()
+
+    def run_pass(self, copied: dict[str, bytes]) -> Iterator[api.ReindexProgress]:
+        current, progress = self.fingerprints(self._source), self._progress
+        self._copy_fields()
+        ids = sorted((current.keys() | copied.keys()) - self._kept)
+        changed = [image_id for image_id in ids if copied.get(image_id) != current.get(image_id)]
+        progress.total += len(changed)
+        for results in self._workers.map(self._copy, batched(changed, _BATCH)):
+            kept = {result.id for result in results if result.outcome == result.UNCHANGED}
+            self._kept |= kept
+            progress.total -= len(kept)
+            progress.copied += len(results) - len(kept)
+            yield api.ReindexProgress(copied=progress.copied, total=progress.total, kept=len(self._kept))
+
+    def fingerprints(self, collection: api.Collection) -> dict[str, bytes]:
+        found = {}
+        for image in all_images(self._indexer, api.ListImagesRequest(collection=collection.name)):
+            image.from_preview = False
+            found[image.id] = hashlib.sha256(image.SerializeToString(deterministic=True)).digest()[:16]
+        return found
+
+    def _copy_fields(self) -> None:
+        known = {field.name for field in self._indexer.list_fields(self.target).fields}
+        fields = self._indexer.list_fields(self._source).fields
+        store_fields(self._indexer, self.target, [field for field in fields if field.name not in known])
+
+    def _copy(self, ids: list[str]) -> list[api.UpsertResult]:
+        return write_fenced(self._indexer, self.target, ids, self._writes)
+
+    def _writes(self, ids: list[str]) -> WriteRequest:
+        """An image that the source no longer has is deleted."""
+        writes = self._indexer.read_whole(api.BatchGetImagesRequest(collection=self._source.name, ids=ids)).writes
+        for write in writes:
+            for name in write.record.sections.keys() - self.target.feature_versions.keys():
                 del write.record.sections[name]
-        if sections := _new_sections(source, target):
-            previews = [Source(query=api.Query(image=write.preview)) for write in copy.writes]
-            response = self.extractor.extract(ExtractRequest(collection=target, sources=previews, sections=sections))
-            for write, extraction in zip(copy.writes, response.extractions, strict=True):
+        if writes and (sections := _new_sections(self._source, self.target)):
+            previews = [Source(query=api.Query(image=write.preview)) for write in writes]
+            request = ExtractRequest(collection=self.target, sources=previews, sections=sections)
+            for write, extraction in zip(writes, self._extractor.extract(request).extractions, strict=True):
                 if extraction.HasField("error"):
                     with naming(write.image.id):
                         raise error_from(extraction.error)
                 write.record.sections.update(extraction.record.sections)
-        self.indexer.write(copy)
-        return len(ids)
+                write.image.from_preview = True
+        found = {write.image.id: write for write in writes}
+        ordered = (found.get(each) or ImageWrite(image=api.Image(id=each), deletes=True) for each in ids)
+        return WriteRequest(writes=ordered, verbatim=True)
 
 
 def _new_sections(source: api.Collection, target: api.Collection) -> list[str]:

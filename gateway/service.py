@@ -7,7 +7,9 @@ from intarsia.contracts import ExtractorService, IndexerService, MatcherService
 from intarsia.errors import InvalidArgumentError, error_from, unknown_image
 from intarsia.files import check_size
 from intarsia.gateway.collections import Collections
+from intarsia.gateway.declaring import declare_fields
 from intarsia.gateway.deleting import delete_images
+from intarsia.gateway.fencing import edit_catalog, mark_for
 from intarsia.gateway.filters import resolve_filter
 from intarsia.gateway.reindexing import Reindexer
 from intarsia.gateway.searching import Searcher
@@ -17,6 +19,7 @@ from intarsia.gateway.validation import MAX_ITEMS, MAX_NAME_BYTES, check_range, 
 from intarsia.pipeline import Workers
 from intarsia.settings import Settings
 from intarsia.v1 import intarsia_pb2 as api
+from intarsia.v1.indexer_pb2 import CatalogEdit
 
 _DEFAULT_PAGE_SIZE = 100
 _MAX_SEARCHES = 1000
@@ -49,11 +52,21 @@ class Gateway:
         return self._indexer.get_collection(request)
 
     def delete_collection(self, request: api.DeleteCollectionRequest) -> api.DeleteCollectionResponse:
-        return self._indexer.delete_collection(request)
+        edit_catalog(self._indexer, CatalogEdit(mark=mark_for(request), delete=request))
+        return api.DeleteCollectionResponse()
 
     def set_alias(self, request: api.SetAliasRequest) -> api.SetAliasResponse:
         check_text("the alias", request.alias, MAX_NAME_BYTES)
-        return self._indexer.set_alias(request)
+        return edit_catalog(self._indexer, CatalogEdit(mark=mark_for(request), alias=request)).alias
+
+    def list_fields(self, request: api.ListFieldsRequest) -> api.ListFieldsResponse:
+        return self._indexer.list_fields(self._collections.find(request.collection))
+
+    def declare_fields(self, request: api.DeclareFieldsRequest) -> api.ListFieldsResponse:
+        check_range("the number of fields", len(request.fields), 0, MAX_ITEMS)
+        collection = self._collections.find(request.collection)
+        declare_fields(self._indexer, collection, request)
+        return self._indexer.list_fields(collection)
 
     def reindex(self, request: api.ReindexRequest) -> Iterator[api.ReindexProgress]:
         return Reindexer(self._extractor, self._indexer, self._collections, self._bulk).run(request)

@@ -10,22 +10,27 @@ from contextlib import contextmanager
 
 from intarsia.contracts import IndexerService
 from intarsia.errors import NotFoundError, UnavailableError
+from intarsia.gateway.fencing import edit_catalog
+from intarsia.rpc.call import regardless_of_caller
 from intarsia.v1 import intarsia_pb2 as api
+from intarsia.v1.indexer_pb2 import CatalogEdit
 
 
 @contextmanager
 def switching(indexer: IndexerService, alias: str, source: str, target: str) -> Iterator[None]:
     """No write through the alias is acknowledged within the block. If the block succeeds, the alias moves."""
     try:
-        indexer.set_alias(api.SetAliasRequest(alias=_sign(alias), collection=source))
+        _point(indexer, _sign(alias), source)
         yield
-        indexer.set_alias(api.SetAliasRequest(alias=alias, collection=target))
+        if not _is_switching(indexer, alias):
+            raise UnavailableError("another reindex has come between; run this one again", "ALIAS_MOVING")
+        _point(indexer, alias, target)
     finally:
         end_switch(indexer, alias)
 
 
 def end_switch(indexer: IndexerService, alias: str) -> None:
-    indexer.set_alias(api.SetAliasRequest(alias=_sign(alias)))
+    regardless_of_caller(_point, indexer, _sign(alias), "")
 
 
 def confirm_write(indexer: IndexerService, collection: api.Collection) -> None:
@@ -39,6 +44,10 @@ def confirm_write(indexer: IndexerService, collection: api.Collection) -> None:
             )
         if indexer.find_collection(api.GetCollectionRequest(name=alias)).uid != collection.uid:
             raise UnavailableError(f"the alias {alias!r} moved during this write; try again", "ALIAS_MOVING")
+
+
+def _point(indexer: IndexerService, alias: str, name: str) -> None:
+    edit_catalog(indexer, CatalogEdit(alias=api.SetAliasRequest(alias=alias, collection=name)))
 
 
 def _is_switching(indexer: IndexerService, alias: str) -> bool:

@@ -1,4 +1,7 @@
-"""Export and import. A file is MAGIC, then ExportFrames, each after its length and CRC-32 (little-endian uint32s)."""
+"""Export and import.
+
+A file is EXPORT_MAGIC, then ExportFrames, each after its length and CRC-32 (little-endian uint32s).
+"""
 
 import itertools
 import secrets
@@ -11,18 +14,21 @@ from google.protobuf.message import DecodeError
 
 from intarsia.contracts import IndexerService
 from intarsia.errors import IntarsiaError, InvalidArgumentError, naming, unknown_collection
+from intarsia.files import EXPORT_MAGIC
 from intarsia.gateway.collections import Collections
+from intarsia.gateway.declaring import check_field, store_fields
+from intarsia.gateway.fencing import edit_catalog, write_fenced
 from intarsia.gateway.validation import check_image
 from intarsia.metadata import check_scalar
 from intarsia.paging import all_images
 from intarsia.pipeline import batched
 from intarsia.records.features import check_format, current_versions, sections_of
 from intarsia.records.packing import pack, unpack
+from intarsia.rpc.call import regardless_of_caller
 from intarsia.settings import MIB
 from intarsia.v1 import intarsia_pb2 as api
-from intarsia.v1.indexer_pb2 import ExportFrame, Header, ImageWrite, RenameCollectionRequest
+from intarsia.v1.indexer_pb2 import CatalogEdit, ExportFrame, Header, ImageWrite, Renaming, WriteRequest
 
-MAGIC = b"INTARSIA"
 _PREFIX = struct.Struct("<II")
 _BATCH = 256
 _PIECE_BYTES = MIB  # Well within the 4 MB that gRPC clients accept by default.
@@ -30,7 +36,7 @@ _MAX_FRAME_BYTES = 1024 * MIB
 
 
 def export_collection(indexer: IndexerService, collection: api.Collection) -> Iterator[api.ExportPiece]:
-    yield api.ExportPiece(data=MAGIC)
+    yield api.ExportPiece(data=EXPORT_MAGIC)
     for frame in _frames_of(indexer, collection):
         body = frame.SerializeToString()
         data = _PREFIX.pack(len(body), zlib.crc32(body)) + body
@@ -52,25 +58,38 @@ def import_collection(
     header.collection.name = f"unfinished-import-{secrets.token_hex(4)}"
     for field in "source_uid", "aliases":
         header.collection.ClearField(field)
-    staged = indexer.create_collection(header.collection)
+    for declared in header.fields:
+        if declared.type:
+            check_field(declared)
+    staged = edit_catalog(indexer, CatalogEdit(create=header.collection)).collection
     try:
         indexer.set_codebooks(Header(collection=staged, codebooks=header.codebooks))
+        store_fields(indexer, staged, list(header.fields))
         while (frame := next(frames)).HasField("images"):
-            for write in frame.images.writes:
-                with naming(f"cannot import the image {write.image.id!r}"):
-                    _vet(write, staged)
-            frame.images.collection.CopyFrom(staged)
-            indexer.write(frame.images)
+            _store(indexer, staged, frame.images.writes)
         count = indexer.count_images(api.CountImagesRequest(collection=staged.name)).count
         if count != frame.image_count:
             raise _damaged(f"it holds {count} of its {frame.image_count} images")
-        imported = indexer.rename_collection(RenameCollectionRequest(collection=staged, name=name))
+        imported = edit_catalog(indexer, CatalogEdit(rename=Renaming(old=staged.name, new=name))).collection
     except BaseException:
         with suppress(IntarsiaError):
-            indexer.delete_collection(api.DeleteCollectionRequest(name=staged.name))
+            regardless_of_caller(
+                edit_catalog, indexer, CatalogEdit(delete=api.DeleteCollectionRequest(name=staged.name))
+            )
         raise
     imported.image_count = count
     return imported
+
+
+def _store(indexer: IndexerService, collection: api.Collection, writes: Iterable[ImageWrite]) -> None:
+    by_id = {}
+    for write in writes:
+        with naming(f"cannot import the image {write.image.id!r}"):
+            _vet(write, collection)
+        by_id[write.image.id] = write
+    write_fenced(
+        indexer, collection, list(by_id), lambda ids: WriteRequest(writes=map(by_id.__getitem__, ids), verbatim=True)
+    )
 
 
 def _vet(write: ImageWrite, collection: api.Collection) -> None:
@@ -86,7 +105,8 @@ def _vet(write: ImageWrite, collection: api.Collection) -> None:
 
 
 def _frames_of(indexer: IndexerService, collection: api.Collection) -> Iterator[ExportFrame]:
-    yield ExportFrame(header=Header(collection=collection, codebooks=indexer.get_codebooks(collection)))
+    codebooks, fields = indexer.get_codebooks(collection), indexer.list_fields(collection).fields
+    yield ExportFrame(header=Header(collection=collection, codebooks=codebooks, fields=fields))
     count = 0
     for images in batched(all_images(indexer, api.ListImagesRequest(collection=collection.name)), _BATCH):
         whole = indexer.read_whole(
@@ -112,7 +132,7 @@ def _frames_in(pieces: Iterator[bytes]) -> Iterator[ExportFrame]:
         del waiting[:size]
         return taken
 
-    if take(len(MAGIC)) != MAGIC:
+    if take(len(EXPORT_MAGIC)) != EXPORT_MAGIC:
         raise _damaged("it is not an Intarsia export")
     while True:
         size, checksum = _PREFIX.unpack(take(_PREFIX.size))

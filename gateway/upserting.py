@@ -1,21 +1,23 @@
 """Stores images: validate, skip the unchanged, extract, write."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from intarsia.boxes import WHOLE, from_message
 from intarsia.contracts import ExtractorService, IndexerService
 from intarsia.errors import InvalidArgumentError
 from intarsia.files import check_size, content_hash
+from intarsia.gateway.fencing import mark_for, write_images
 from intarsia.gateway.switching import confirm_write
 from intarsia.gateway.validation import check_image
-from intarsia.pipeline import Workers, batched
+from intarsia.pipeline import Workers
 from intarsia.settings import Settings
 from intarsia.telemetry import stage
+from intarsia.uploads import image_batches, needs_extraction
 from intarsia.v1 import intarsia_pb2 as api
 from intarsia.v1.extractor_pb2 import ExtractRequest, Source
-from intarsia.v1.indexer_pb2 import ImageWrite, WriteRequest
-
-_BATCH = 8
+from intarsia.v1.indexer_pb2 import ImageWrite
 
 
 @dataclass
@@ -26,6 +28,10 @@ class _Job:
 
     def fail(self, error: api.Error) -> None:
         self.result = api.UpsertResult(id=self.image.id, outcome=api.UpsertResult.FAILED, error=error)
+
+    @property
+    def has_file(self) -> bool:
+        return bool(self.write.image.content_hash) and not self.image.content_hash
 
 
 class Upserter:
@@ -38,32 +44,28 @@ class Upserter:
         self._workers = workers
 
     def one(self, collection: api.Collection, image: api.ImageInput) -> api.UpsertResult:
-        return self._write(collection, self._prepare(collection, [image]))[0]
+        return self._write(collection, self._prepare(collection, [self._job(image, 0)]))[0]
 
     def many(
         self, collection: api.Collection, groups: Iterable[Sequence[api.ImageInput]]
     ) -> Iterator[api.UpsertResult]:
         """Batches are extracted in parallel and written in order, so an id's last image is the one that stays."""
-        batches = (batch for images in groups for batch in batched(images, _BATCH))
-        for jobs in self._workers.map(lambda images: self._prepare(collection, images), batches):
+        places = itertools.count()
+        batches = (
+            [(image, next(places)) for image in batch] for images in groups for batch in image_batches(images) if batch
+        )
+        for jobs in self._workers.map(
+            lambda batch: self._prepare(collection, [self._job(*each) for each in batch]), batches
+        ):
             yield from self._write(collection, jobs)
 
     def update(self, collection: api.Collection, updates: Sequence[api.MetadataUpdate]) -> list[api.UpsertResult]:
-        jobs = [self._job(api.ImageInput(id=update.id, metadata=update.metadata)) for update in updates]
+        jobs = [self._job(api.ImageInput(id=each.id, metadata=each.metadata), at) for at, each in enumerate(updates)]
         for job in jobs:
             job.write.image.ClearField("content_hash")
         return self._write(collection, jobs)
 
-    def _prepare(self, collection: api.Collection, images: Sequence[api.ImageInput]) -> list[_Job]:
-        jobs = [self._job(image) for image in images]
-        ids = [job.image.id for job in jobs if not job.result]
-        stored = self._indexer.batch_get_images(api.BatchGetImagesRequest(collection=collection.name, ids=ids))
-        known = {image.id: _picture(image) for image in stored.images if ids.count(image.id) == 1}
-        changed = [job for job in jobs if not job.result and known.get(job.image.id) != _picture(job.write.image)]
-        self._extract(collection, changed)
-        return jobs
-
-    def _job(self, image: api.ImageInput) -> _Job:
+    def _job(self, image: api.ImageInput, place: int) -> _Job:
         job, data = _Job(image, ImageWrite()), image.data
         try:
             check_image(image)
@@ -71,25 +73,41 @@ class Upserter:
         except InvalidArgumentError as error:
             job.fail(error.as_message())
         else:
-            box = image.box if image.HasField("box") else None
+            box = None if from_message(image.box) == WHOLE else image.box
             job.write.image.MergeFrom(api.Image(id=image.id, metadata=image.metadata, box=box))
             job.write.image.content_hash = image.content_hash or content_hash(data)
+            job.write.keeps_box = not image.HasField("box")
+            job.write.mark = mark_for(job.write, place)
         return job
 
+    def _prepare(self, collection: api.Collection, jobs: list[_Job]) -> list[_Job]:
+        """Settle each image's box, and extract those that the store does not hold so."""
+        waiting = [job for job in jobs if not job.result]
+        request = api.BatchGetImagesRequest(collection=collection.name, ids=[job.image.id for job in waiting])
+        known = {image.id: image for image in self._indexer.batch_get_images(request).images}
+        changed = []
+        for job in waiting:
+            image, stored = job.write.image, known.get(job.image.id, api.Image())
+            if job.write.keeps_box:
+                image.ClearField("box")
+                if stored.HasField("box"):
+                    image.box.CopyFrom(stored.box)
+            if job.has_file and needs_extraction(stored, image.content_hash, image.box):
+                changed.append(job)
+        if changed:
+            self._extract(collection, changed)
+        return jobs
+
     def _extract(self, collection: api.Collection, jobs: list[_Job]) -> None:
-        jobs = [job for job in jobs if job.write.image.content_hash and not job.image.content_hash]
-        if not jobs:
-            return
         request = ExtractRequest(
             collection=collection,
-            sources=[Source(query=api.Query(image=job.image.data, box=job.image.box)) for job in jobs],
+            sources=[Source(query=api.Query(image=job.image.data, box=job.write.image.box)) for job in jobs],
             sections=collection.feature_versions,
             with_previews=True,
         )
         with stage("extract"):
             extractions = self._extractor.extract(request).extractions
         for job, extraction in zip(jobs, extractions, strict=True):
-            job.result = None
             if extraction.HasField("error"):
                 job.fail(extraction.error)
             else:
@@ -98,18 +116,18 @@ class Upserter:
                 job.write.preview = extraction.preview
 
     def _write(self, collection: api.Collection, jobs: list[_Job]) -> list[api.UpsertResult]:
-        while waiting := [job for job in jobs if not job.result]:
-            request = WriteRequest(collection=collection, writes=[job.write for job in waiting])
-            request.max_metadata_bytes = 1024 * self._settings.max_metadata_kib
-            with stage("write"):
-                response = self._indexer.write(request)
-            for job, result in zip(waiting, response.results, strict=True):
-                job.result = result
-            # These looked unchanged, but another write has changed or deleted them since.
-            self._extract(collection, [job for job in waiting if job.result and job.result.error.status == "NOT_FOUND"])
+        limit = 1024 * self._settings.max_metadata_kib
+        while firsts := {job.image.id: job for job in reversed(jobs) if not job.result}:
+            turn = list(firsts.values())
+            results = write_images(self._indexer, collection, [job.write for job in turn], limit)
+            outdated = []
+            for job, result in zip(turn, results, strict=True):
+                if result.error.status == "NOT_FOUND" and job.has_file:  # What it was prepared by has changed since.
+                    job.write.ClearField("record")
+                    outdated.append(job)
+                else:
+                    job.result = result
+            if outdated:
+                self._prepare(collection, outdated)
         confirm_write(self._indexer, collection)
         return [job.result for job in jobs if job.result]
-
-
-def _picture(image: api.Image) -> tuple[str, api.Box]:
-    return image.content_hash, image.box

@@ -1,6 +1,8 @@
 """The Python client."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypedDict, TypeVar, Unpack
 
@@ -8,8 +10,8 @@ from google.protobuf.message import Message
 
 from intarsia.assembly import connect
 from intarsia.boxes import Box, to_message
-from intarsia.errors import InvalidArgumentError
-from intarsia.files import FilePath, read_image
+from intarsia.errors import InvalidArgumentError, suggestion
+from intarsia.files import EXPORT_MAGIC, FilePath, read_image, replacing
 from intarsia.metadata import Plain, to_values
 from intarsia.modes import ModeName, mode_number
 from intarsia.paging import PAGE_SIZE, all_images
@@ -23,8 +25,11 @@ QuerySource = bytes | FilePath | api.Sketch | api.Palette | api.Query
 Where = str | api.Filter | None
 """A filter, or its expression."""
 Request = TypeVar("Request", bound=Message)
+Reply = TypeVar("Reply", bound=Message)
 
 _BATCH_SEARCHES = 100
+# The names that the API and the command line have for options.
+_OTHER_NAMES = {"filter": "where", "top": "top_k", "limit": "top_k", "k": "top_k", "candidates": "candidate_budget"}
 
 
 class SearchOptions(TypedDict, total=False):
@@ -93,13 +98,35 @@ class Client:
         """Point an alias to a collection, or with None remove it. Returns what it pointed to before."""
         return self._gateway.set_alias(api.SetAliasRequest(alias=alias, collection=collection or "")).previous or None
 
-    def reindex(self, source: str, target: str, *, model: str = "", alias: str = "") -> Iterator[api.ReindexProgress]:
-        """Copy a collection with another model or the current features, as the progress is iterated over."""
-        return self._gateway.reindex(api.ReindexRequest(source=source, target=target, model=model, alias=alias))
+    def list_fields(self, collection: str) -> dict[str, str]:
+        """Each metadata field's type, as Field in intarsia.proto spells it."""
+        return _types(self._gateway.list_fields(api.ListFieldsRequest(collection=collection)))
 
-    def export_collection(self, collection: str, file: BinaryIO) -> None:
-        for piece in self._gateway.export_collection(api.ExportCollectionRequest(collection=collection)):
-            file.write(piece.data)
+    def declare_fields(self, collection: str, types: Mapping[str, str], *, retype: bool = False) -> dict[str, str]:
+        """With `retype`, a field that has another type changes, and its stored values too. Returns all the fields."""
+        fields = [api.Field(name=name, type=declared) for name, declared in types.items()]
+        request = api.DeclareFieldsRequest(collection=collection, fields=fields, retype=retype)
+        return _types(self._gateway.declare_fields(request))
+
+    def reindex(
+        self,
+        source: str,
+        target: str,
+        *,
+        model: str = "",
+        alias: str = "",
+        progress: Callable[[api.ReindexProgress], object] | None = None,
+    ) -> Iterator[api.ReindexProgress]:
+        """Copy a collection with another model. Returns when it is done; `progress` gets each report as it comes."""
+        request = api.ReindexRequest(source=source, target=target, model=model, alias=alias)
+        return _finished(self._gateway.reindex(request), progress)
+
+    def export_collection(self, collection: str, file: BinaryIO | FilePath) -> None:
+        """A path may hold an earlier export, which stays until the new one is whole. Any other file is refused."""
+        opened = replacing(file, "an export", EXPORT_MAGIC) if isinstance(file, str | PathLike) else nullcontext(file)
+        with opened as written:
+            for piece in self._gateway.export_collection(api.ExportCollectionRequest(collection=collection)):
+                written.write(piece.data)
 
     def import_collection(self, file: BinaryIO, name: str = "") -> api.Collection:
         """By default, the collection gets the name that it had."""
@@ -119,9 +146,18 @@ class Client:
         image = Upload(image_id, source, metadata, box).as_input(self.settings.max_image_bytes)
         return self._gateway.upsert_image(api.UpsertImageRequest(collection=collection, image=image))
 
-    def upsert_many(self, collection: str, uploads: Iterable[Upload]) -> Iterator[api.UpsertResult]:
-        """Store images in parallel as the results are iterated over. A bad one fails alone, in its result."""
-        return upsert_all(self._gateway, collection, uploads, self.settings.max_image_bytes)
+    def upsert_many(
+        self,
+        collection: str,
+        uploads: Iterable[Upload],
+        *,
+        progress: Callable[[api.UpsertResult], object] | None = None,
+    ) -> Iterator[api.UpsertResult]:
+        """Store images in parallel. A bad one fails alone, in its result.
+
+        Returns when all are done; `progress` gets each result as it comes.
+        """
+        return _finished(upsert_all(self._gateway, collection, uploads, self.settings.max_image_bytes), progress)
 
     def index(self, collection: str, *paths: FilePath) -> list[api.UpsertResult]:
         """Store files, and the images under folders, each with its absolute path as its id."""
@@ -174,6 +210,9 @@ class Client:
         return self._gateway.analyze_image(api.AnalyzeImageRequest(image=image, mode=mode_number(mode), draw=draw))
 
     def _search_request(self, collection: str, query: QuerySource, options: SearchOptions) -> api.SearchRequest:
+        for name in sorted(options.keys() - SearchOptions.__annotations__.keys()):
+            nearest = suggestion(_OTHER_NAMES.get(name, name), SearchOptions.__annotations__)
+            raise InvalidArgumentError(f"a search has no option {name!r}{nearest}", "UNKNOWN_OPTION")
         fields: dict[str, Any] = {**options, "mode": mode_number(options.get("mode"))}
         fields["filter"] = _filter(fields.pop("where", None))
         box, object_ids = fields.pop("box", None), fields.pop("object_ids", ())
@@ -190,6 +229,23 @@ class Client:
         if isinstance(query, api.Palette):
             return api.Query(palette=query)
         return api.Query(image=read_image(query, self.settings.max_image_bytes))
+
+
+def _finished(replies: Iterator[Reply], progress: Callable[[Reply], object] | None) -> Iterator[Reply]:
+    done = []
+    try:
+        for reply in replies:
+            done.append(reply)
+            if progress:
+                progress(reply)
+    finally:
+        if isinstance(replies, Generator):
+            replies.close()  # If `progress` raised, the work stops now.
+    return iter(done)
+
+
+def _types(response: api.ListFieldsResponse) -> dict[str, str]:
+    return {field.name: field.type for field in response.fields}
 
 
 def _filter(where: Where) -> api.Filter | None:

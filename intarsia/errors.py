@@ -1,6 +1,7 @@
 """The errors that callers can act on. Each maps to one gRPC status, whether or not it crossed a network."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
@@ -36,6 +37,12 @@ class FailedPreconditionError(IntarsiaError):
     status = "FAILED_PRECONDITION"
 
 
+class AbortedError(IntarsiaError):
+    """Another write came between a fence and its write. It never leaves the gateway."""
+
+    status = "ABORTED"
+
+
 class UnauthenticatedError(IntarsiaError):
     status = "UNAUTHENTICATED"
 
@@ -68,6 +75,13 @@ def naming(subject: object) -> Iterator[None]:
         yield
     except IntarsiaError as error:
         raise type(error)(f"{subject}: {error}", error.reason) from None
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that is not among the known."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(given.casefold(), by_folded, n=1, cutoff=0)
+    return f"; did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
 
 
 def name_taken(name: str) -> AlreadyExistsError:

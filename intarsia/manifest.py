@@ -4,15 +4,15 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from intarsia.boxes import parse_box
-from intarsia.cells import Reader, cell_reader
+from intarsia.boxes import WHOLE, parse_box
 from intarsia.errors import InvalidArgumentError, naming
+from intarsia.field_types import Reader, cell_reader
 from intarsia.files import FilePath, absolute
 from intarsia.metadata import check_metadata, to_values
 from intarsia.uploads import Upload
@@ -23,8 +23,19 @@ _OWN_COLUMNS = "id", "path", "box"
 _MOST_TITLE_ROWS = 20
 
 
-def read_manifest(file: FilePath, types: Mapping[str, str] | None = None, encoding: str = "utf-8") -> list[Upload]:
-    """Every row, or an error that names the first bad one. `types` declares the columns that are not text."""
+class Manifest(NamedTuple):
+    uploads: list[Upload]
+    types: dict[str, str]
+    """Those that were given, by the names of their fields."""
+
+
+def read_manifest(
+    file: FilePath, types: Mapping[str, str] | None = None, encoding: str = "utf-8", known: Mapping[str, str] = {}
+) -> Manifest:
+    """Every row, or an error that names the first bad one.
+
+    `types` declares columns, in any letter case. Others are read by the types of the collection's `known` fields.
+    """
     path = absolute(file)
     with naming(path):
         try:
@@ -34,15 +45,17 @@ def read_manifest(file: FilePath, types: Mapping[str, str] | None = None, encodi
             raise _bad(f"row {row} is not {encoding}; save the file as UTF-8, or give its --encoding") from None
         except (OSError, LookupError) as error:
             raise _bad(getattr(error, "strerror", None) or str(error)) from None
-        readers = {name.strip().lower(): cell_reader(kind) for name, kind in (types or {}).items()}
+        given = {name.strip().lower(): kind for name, kind in (types or {}).items()}
         if text.lstrip().startswith("[") and text.rstrip().endswith("]"):
             raise _bad("this is a JSON array; write one object a line, as `jq -c '.[]'` does")
-        rows = list(_csv_rows(text) if text.lstrip()[:1] not in ("{", "") else _json_rows(text))
+        rows = list(_csv_rows(text, known) if text.lstrip()[:1] not in ("{", "") else _json_rows(text))
         if not rows:
             raise _bad("there are no rows")
-        columns = {name.lower() for _, cells in rows for name in cells} - set(_OWN_COLUMNS)
-        if unknown := readers.keys() - columns:
+        columns = {name for _, cells in rows for name in cells if name.lower() not in _OWN_COLUMNS}
+        if unknown := given.keys() - set(map(str.lower, columns)):
             raise _bad(f"there is no metadata column {min(unknown)!r} to give a type, only {sorted(columns)}")
+        declared = {name: given[name.lower()] for name in sorted(columns) if name.lower() in given}
+        readers = {name: cell_reader(kind) for name, kind in {**known, **declared}.items() if kind or name in declared}
         uploads = []
         first_rows: dict[str, int] = {}
         for number, cells in rows:
@@ -51,7 +64,7 @@ def read_manifest(file: FilePath, types: Mapping[str, str] | None = None, encodi
                 if first_rows.setdefault(upload.id, number) != number:
                     raise _bad(f"the id {upload.id!r} is on row {first_rows[upload.id]} too")
             uploads.append(upload)
-        return uploads
+        return Manifest(uploads, declared)
 
 
 def _upload(cells: dict[str, Any], folder: Path, readers: Mapping[str, Reader]) -> Upload:
@@ -64,13 +77,12 @@ def _upload(cells: dict[str, Any], folder: Path, readers: Mapping[str, Reader]) 
     image_id, box = own.get("id", str(source)), own.get("box")
     if image_id in (None, "") or type(image_id) not in (str, int):
         raise _bad("the id is missing, or is not text")
-    for name, cell in cells.items():
-        if name.lower() in readers:
-            with naming(f"column {name!r}"):
-                cells[name] = readers[name.lower()](cell)
     check_metadata(to_values(cells))
+    for name in cells.keys() & readers.keys():
+        with naming(f"column {name!r}"):
+            cells[name] = readers[name](cells[name])
     sides = ",".join(map(str, box)) if isinstance(box, list) else str(box).strip("[]")
-    return Upload(str(image_id), source, cells, parse_box(sides) if box else None)
+    return Upload(str(image_id), source, cells, parse_box(sides) if box else WHOLE if "box" in own else None)
 
 
 def _json_rows(text: str) -> Rows:
@@ -82,8 +94,10 @@ def _json_rows(text: str) -> Rows:
                 raise _bad(f"row {number} is not one JSON object") from None
 
 
-def _csv_rows(text: str) -> Rows:
+def _csv_rows(text: str, known: Iterable[str]) -> Rows:
     start, separator, header = _header(text)
+    spellings = {name.lower(): name for name in sorted(known)}  # Of several, the lower-case one is last.
+    header = [spellings.get(name, name) for name in header]
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise _bad(f"row {start} names the column {repeated[0]!r} twice")
     width = max(place for place, name in enumerate(header, 1) if name)

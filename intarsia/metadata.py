@@ -49,10 +49,13 @@ def to_value(plain: object) -> api.Value:
 
 def to_plain(metadata: Mapping[str, api.Value]) -> dict[str, Plain]:
     """The metadata of an image or a result as Python values."""
-    return {
-        field: [_scalar(element) for element in value.list.values] if value.HasField("list") else _scalar(value)
-        for field, value in sorted(metadata.items())
-    }
+    return {field: from_value(value) for field, value in sorted(metadata.items())}
+
+
+def from_value(value: api.Value) -> Plain:
+    if value.HasField("list"):
+        return [_scalar(element) for element in value.list.values]
+    return _scalar(value) if value.WhichOneof("kind") else None
 
 
 def _scalar(value: api.Value) -> Scalar:
@@ -66,10 +69,14 @@ def _scalar(value: api.Value) -> Scalar:
 def check_metadata(metadata: Mapping[str, api.Value]) -> None:
     for field, value in metadata.items():
         with naming(f"metadata {field!r}"):
-            if not field or field in BUILT_IN_FIELDS:
-                raise InvalidArgumentError("this name is reserved", "BAD_METADATA")
+            check_field_name(field)
             for element in value.list.values if value.HasField("list") else [value] if value.WhichOneof("kind") else []:
                 check_scalar(element)
+
+
+def check_field_name(field: str) -> None:
+    if not field or field in BUILT_IN_FIELDS:
+        raise InvalidArgumentError("this name is reserved", "BAD_METADATA")
 
 
 def check_scalar(value: api.Value) -> None:
@@ -92,3 +99,11 @@ def merge_metadata(image: api.Image, changes: Mapping[str, api.Value], max_bytes
         raise InvalidArgumentError(
             f"the metadata takes {size:,} bytes; the limit is {max_bytes:,}", "METADATA_TOO_LARGE"
         )
+
+
+def fields_in(where: api.Filter) -> set[str]:
+    """Those that a filter names. It holds no expressions."""
+    if where.HasField("condition"):
+        return {where.condition.field}
+    parts = [where.negated] if where.HasField("negated") else [*where.all_of.filters, *where.any_of.filters]
+    return set().union(*map(fields_in, parts))

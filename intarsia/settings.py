@@ -14,6 +14,7 @@ DEFAULT_MODEL = "facebook/dinov2-small"
 DEFAULT_MAX_PIXELS = 200_000_000
 DEFAULT_SVG_SECONDS = 5.0
 DEFAULT_PORTS = {"gateway": 50051, "extractor": 50052, "indexer": 50053, "matcher": 50054}
+_DEFAULT_CACHE = Path("~/.cache/intarsia")
 
 
 def _cores() -> int:
@@ -36,8 +37,8 @@ class Settings(BaseSettings):
     """The model of new collections: `facebook/dinov2-small`, `none`, or the folder of an ONNX image encoder."""
     model_folders: list[Path] = []
     """A JSON list of further encoder folders that an extractor may open. Clients cannot name others."""
-    cache: Path = Path("~/.cache/intarsia")
-    """Where the model is kept once it is prepared."""
+    cache: Path = _DEFAULT_CACHE
+    """Where models and compiled loops are kept. Nothing else is written outside the store."""
 
     host: str = "127.0.0.1"
     """The address that a service listens on."""
@@ -110,6 +111,11 @@ class Settings(BaseSettings):
     def max_request_bytes(self) -> int:
         """Leaves room beside the largest image, so that a slightly larger one fails alone and by name."""
         return self.max_image_bytes + 32 * MIB
+
+
+def cache_folder() -> Path:
+    """For what is decided on import, before there are any settings."""
+    return Path(os.environ.get("INTARSIA_CACHE") or _DEFAULT_CACHE).expanduser()
 
 
 def keys_in(setting: SecretStr | None) -> list[str]:

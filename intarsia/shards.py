@@ -55,9 +55,10 @@ class ShardedIndexer:
         joined = Candidates(
             ids=[image_id for part in parts for image_id in part.ids],
             exhaustive=all(part.exhaustive for part in parts),
+            skipped_groups=any(part.skipped_groups for part in parts),
             have_details=any(part.have_details for part in parts),
         )
-        for field in "revisions", "element_differences", "groups", "spent_groups":
+        for field in "revisions", "element_differences", "groups":
             setattr(joined, field, b"".join(getattr(part, field) for part in parts))
         return joined
 
@@ -65,6 +66,7 @@ class ShardedIndexer:
         collection, *others = self._ask_all(lambda shard: shard.get_collection(request))
         for other in others:
             collection.image_count += other.image_count
+            collection.from_preview_count += other.from_preview_count
             collection.codebook_version = min(collection.codebook_version, other.codebook_version)
             collection.training |= other.training
         return collection

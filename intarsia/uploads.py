@@ -1,12 +1,12 @@
 """The caller's side of a bulk upsert: reads files as they are needed, and sends only those that changed."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from google.protobuf.message import Message
 
-from intarsia.boxes import Box, to_message
+from intarsia.boxes import Box, from_message, to_message
 from intarsia.contracts import GatewayService
 from intarsia.errors import InvalidArgumentError
 from intarsia.files import FilePath, content_hash, find_images, read_image
@@ -18,7 +18,7 @@ from intarsia.v1 import intarsia_pb2 as api
 Part = TypeVar("Part", bound=Message)
 
 _LOOKUP_SIZE = 64
-_MESSAGE_IMAGES = 8
+_BATCH_FILES = 8
 _MESSAGE_BYTES = 4 * MIB
 
 
@@ -30,7 +30,7 @@ class Upload(NamedTuple):
     metadata: Mapping[str, Plain] | None = None
     """Fields to set, or with None to remove. Others stay."""
     box: Box | None = None
-    """The part to index."""
+    """The part to index. With None the stored box stays, and (0, 0, 1, 1) clears it."""
 
     def as_input(self, max_bytes: int) -> api.ImageInput:
         if _printable(self.id) != self.id:
@@ -64,31 +64,38 @@ def upsert_all(
                     yield api.ImageInput(id=image_id)
                     continue
                 same = known.pop(image_id, None)
-                if same and (same.content_hash, same.box) == (content_hash(image.data), image.box):
+                if same and not needs_extraction(same, content_hash(image.data), image.box if upload.box else same.box):
                     image.content_hash = same.content_hash
                 sent.add(image_id)
                 local_errors.append(None)
                 yield image
 
-    requests = (
-        api.UpsertImagesRequest(collection=collection, images=group) for group in by_size(inputs(), _MESSAGE_IMAGES)
-    )
+    requests = (api.UpsertImagesRequest(collection=collection, images=group) for group in image_batches(inputs()))
     for result in gateway.upsert_images(requests):
         if error := local_errors.popleft():
             result.error.CopyFrom(error)
         yield result
 
 
-def by_size(messages: Iterable[Part], most: int) -> Iterator[list[Part]]:
+def needs_extraction(stored: api.Image, file_hash: str, box: api.Box) -> bool:
+    return stored.from_preview or (stored.content_hash, from_message(stored.box)) != (file_hash, from_message(box))
+
+
+def image_batches(images: Iterable[api.ImageInput]) -> Iterator[list[api.ImageInput]]:
+    """A few files, or many images that are only named by their hash. Each batch costs one write to the disk."""
+    return by_size(images, _LOOKUP_SIZE, lambda image: _LOOKUP_SIZE // _BATCH_FILES if image.HasField("data") else 1)
+
+
+def by_size(messages: Iterable[Part], most: int, counts: Callable[[Part], int] = lambda _: 1) -> Iterator[list[Part]]:
     """Groups that fit in one request. The last may be empty."""
     group: list[Part] = []
-    size = 0
+    size = count = 0
     for message in messages:
         group.append(message)
-        size += message.ByteSize()
-        if len(group) == most or size > _MESSAGE_BYTES:
+        size, count = size + message.ByteSize(), count + counts(message)
+        if count >= most or size > _MESSAGE_BYTES:
             yield group
-            group, size = [], 0
+            group, size, count = [], 0, 0
     yield group
 
 

@@ -10,7 +10,7 @@ from intarsia import Client
 from intarsia.assembly import DESCRIPTORS, alone
 from intarsia.rpc.reception import Reception
 from intarsia.rpc.server import Server
-from intarsia.settings import Settings
+from intarsia.settings import Settings, cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -33,8 +33,9 @@ def shared_redis(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def model_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("models")
+def model_cache():
+    """The usual one, which spares each run the downloads."""
+    return cache_folder()
 
 
 @pytest.fixture

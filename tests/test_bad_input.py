@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 from intarsia import Client
 from intarsia.errors import InvalidArgumentError, NotFoundError
-from intarsia.gateway.transfer import MAGIC, _frames_in
+from intarsia.files import EXPORT_MAGIC
+from intarsia.gateway.transfer import _frames_in
 from intarsia.metadata import BUILT_IN_FIELDS, to_plain
 from intarsia.modes import ModeName
 from intarsia.records.features import SECTIONS, current_versions
@@ -156,7 +157,7 @@ def imported(client, spoil, outdated=()):
     for name in outdated:
         header.header.collection.feature_versions[name] -= 1
     bodies = [frame.SerializeToString() for frame in (header, images, count)]
-    data = MAGIC + b"".join(struct.pack("<II", len(body), zlib.crc32(body)) + body for body in bodies)
+    data = EXPORT_MAGIC + b"".join(struct.pack("<II", len(body), zlib.crc32(body)) + body for body in bodies)
     return client.import_collection(io.BytesIO(data), "spoilt")
 
 

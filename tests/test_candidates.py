@@ -16,8 +16,10 @@ from test_modes import MODES, ids
 from intarsia import Client, Upload
 from intarsia.assembly import alone
 from intarsia.errors import FailedPreconditionError, InvalidArgumentError, UnavailableError
+from intarsia.gateway.fencing import write_images
 from intarsia.indexer.candidates.cells import Cells
 from intarsia.indexer.candidates.projection import Projection
+from intarsia.matcher.scoring import Scorer
 from intarsia.settings import Settings
 from intarsia.v1 import intarsia_pb2 as api
 
@@ -30,7 +32,9 @@ def redis(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("large")) as server:
         with Client(redis=server.url) as client:
             client.create_collection("large", preview_size=0)
-            uploads = (Upload(str(n), random_file(n), {"n": n, "product": f"p{n % 90}"}) for n in range(COUNT))
+            uploads = (
+                Upload(str(n), random_file(n), {"n": n, "product": f"p{n % 90}", "third": n % 3}) for n in range(COUNT)
+            )
             list(client.upsert_many("large", uploads))
         yield server.url
 
@@ -86,7 +90,7 @@ def test_pages_run_through_every_round_with_no_repeats_or_gaps(client, options):
         token = page.next_page_token
         assert len(page.results) == 37 or not token
     assert sorted(found) == list(range(400 if "where" in options else 0, 90 if "group_by" in options else COUNT))
-    assert page.exhaustive
+    assert page.exhaustive or "group_by" in options
 
 
 def test_a_threshold_ends_the_rounds(client):
@@ -150,12 +154,11 @@ def test_an_export_carries_the_candidate_stage(whole, tmp_path):
 def test_a_filter_that_keeps_ten_unlike_images_of_5000_returns_all_ten(whole, redis):
     with closing(alone("indexer", Settings(redis=redis))) as indexer:
         copies = indexer.read_whole(api.BatchGetImagesRequest(collection="large", ids=map(str, range(500))))
-        copies.collection.CopyFrom(whole.create_collection("copies", preview_size=0))
-        copies.max_metadata_bytes = 1024
+        collection = whole.create_collection("copies", preview_size=0)
         for lap in range(10):
             for place, write in enumerate(copies.writes):
                 write.image.id = f"{lap}-{place}"
-            indexer.write(copies)
+            write_images(indexer, collection, copies.writes)
     eventually(lambda: not whole.get_collection("copies").training)
     assert sorted(ids(whole.search("copies", random_file(1), where="n = 77"))) == [f"{lap}-77" for lap in range(10)]
     assert ids(whole.search("copies", random_file(1), candidate_budget=20)) == [f"{lap}-1" for lap in range(10)]
@@ -187,3 +190,40 @@ def test_near_cells_give_enough_matching_slots_each_once(seed, share, count):
     slots = cells.nearest(order, matching, count, guess=count)
     assert len(set(slots)) == len(slots) >= min(count, matching.sum())
     assert set(np.flatnonzero(matching & (numbers == order[0]))) <= set(slots) <= set(np.flatnonzero(matching))
+
+
+@pytest.mark.parametrize("options", [*({"mode": mode} for mode in MODES), {"group_by": "product"}], ids=str)
+def test_the_order_does_not_depend_on_the_size_of_a_page(client, options):
+    for query in CHEQUERED, random_file(1001):
+        whole = client.search("large", query, top_k=400, max_explained=0, **options).results
+        assert list(whole) == sorted(whole, key=lambda result: (-result.score, result.id))
+        assert ids(client.search("large", query, **options)) == [result.id for result in whole[:10]]
+        paged, token = [], ""
+        for size in 7, 40, 33:
+            page = client.search("large", query, top_k=size, page_token=token, **options)
+            paged, token = paged + ids(page), page.next_page_token
+        assert paged == [result.id for result in whole[:80]]
+
+
+def test_an_unchanged_image_comes_exactly_once_while_others_write(client):
+    found, token, numbers = [], "", iter(range(2000, 3000))
+    while token or not found:
+        page = client.search("large", random_file(1), top_k=25, page_token=token, max_explained=0)
+        found, token = found + ids(page), page.next_page_token
+        client.upsert_many(
+            "large", [Upload(f"busy {n % 30}", random_file(next(numbers))) for n in range(len(found), len(found) + 4)]
+        )
+    client.delete_images("large", where='id starts with "busy"')
+    assert len(found) == len(set(found))
+    assert {image_id for image_id in found if image_id.isdigit()} == set(map(str, range(COUNT)))
+
+
+def test_no_candidate_is_ranked_twice_and_few_groups_cost_little(whole, monkeypatch):
+    ranked, distances = [], Scorer._distances
+    monkeypatch.setattr(Scorer, "_distances", lambda *given: ranked.extend(given[-1]) or distances(*given))
+    whole.search("large", CHEQUERED, top_k=COUNT)
+    assert len(ranked) == COUNT
+    ranked.clear()
+    response = whole.search("large", CHEQUERED, group_by="third")
+    assert (len(response.results), response.next_page_token) == (3, "")
+    assert len(ranked) < COUNT / 2

@@ -6,13 +6,18 @@ import re
 
 from figures import DISC_AND_BAR, random_file, write_folder
 from PIL import Image
-from processes import INTARSIA, Process, eventually, free_port, run
+from processes import INTARSIA, ROOT, Process, eventually, free_port, run
 from typer.testing import CliRunner
 
 from intarsia import Client
 from intarsia.cli.main import app
 from intarsia.files import find_images
 from intarsia.gateway.service import Gateway
+
+
+def test_the_version_is_the_newest_in_the_changelog():
+    (newest, *_) = re.findall(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)
+    assert run("--version").stdout == f"intarsia {newest}\n"
 
 
 def test_help_imports_nothing_heavy():

@@ -37,7 +37,7 @@ def test_a_busy_image_has_a_short_palette_that_finds_it():
 def test_images_rank_by_colours_and_their_shares():
     stored = rows_of(banded(RED, BLUE, 0.7), banded(RED, BLUE, 0.3), drawing(GREEN))
     found = colours.distances(Palette(RED_AND_BLUE, np.array([70, 30])), stored)
-    assert found == pytest.approx([0, 0.37, 0.9], abs=0.05)
+    assert found == pytest.approx([0, 0.19, 0.9], abs=0.05)
     assert colours.distances(Palette(RED_AND_BLUE, np.array([3, 7])), stored).argmin() == 1
 
 

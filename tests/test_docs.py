@@ -21,7 +21,7 @@ from intarsia.manifest import read_manifest
 from intarsia.settings import Settings
 from intarsia.v1 import intarsia_pb2 as api
 
-PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*ROOT.glob("*.md"), ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def text_of(page):
@@ -82,7 +82,8 @@ def test_the_filters_shown_are_accepted():
 def test_the_two_manifests_shown_say_the_same(tmp_path):
     for language in "csv", "json":
         (tmp_path / language).write_text(*blocks("cli.md", language))
-    assert read_manifest(tmp_path / "csv", {"price": "number", "tags": "list"}) == read_manifest(tmp_path / "json")
+    typed = read_manifest(tmp_path / "csv", {"price": "number", "tags": "list"})
+    assert typed.uploads == read_manifest(tmp_path / "json").uploads
 
 
 def test_every_command_is_described_and_every_option_shown_exists():

@@ -99,6 +99,7 @@ def test_a_failed_download_names_the_ways_out_and_leaves_nothing(tmp_path, monke
         raise OSError("no network")
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     with pytest.raises(FailedPreconditionError, match=r"no network.*--model none.*--model FOLDER"):
         load_encoder(DEFAULT_MODEL, tmp_path)
     assert not list(tmp_path.iterdir())

@@ -1,7 +1,6 @@
 """What callers see when a process dies, a store fills up, or two things happen at once."""
 
 import io
-import queue
 import resource
 import shutil
 import signal
@@ -19,6 +18,7 @@ from processes import INTARSIA, Process, eventually, free_port, run
 from intarsia import Client, Upload
 from intarsia.assembly import remote as remote_service
 from intarsia.errors import FailedPreconditionError, NotFoundError, ResourceExhaustedError, UnavailableError
+from intarsia.gateway import switching
 from intarsia.indexer.service import Indexer
 from intarsia.indexer.store.redis_store import RedisStore
 from intarsia.indexer.store.sqlite_store import FILE_NAME
@@ -63,24 +63,6 @@ def before_next_call(monkeypatch, owner, method, action):
 
 def unreachable():
     raise UnavailableError("gone")
-
-
-def test_a_retry_after_a_lost_answer_makes_no_duplicate(remote, monkeypatch):
-    write, answers = RedisStore.write, []
-
-    def lose_the_first_answer(store, collection, changes, *, logged=True):
-        made = write(store, collection, changes, logged=logged)
-        if logged and changes[0].values:
-            answers.append(made)
-            if len(answers) == 1:
-                unreachable()
-        return made
-
-    remote.create_collection("retried")
-    monkeypatch.setattr(RedisStore, "write", lose_the_first_answer)
-    assert remote.upsert("retried", "a", DISC_AND_BAR, {"n": 1}).outcome == UpsertResult.UNCHANGED
-    assert (answers, found(remote, "retried")) == ([[True]], ["a"])
-    remote.delete_collection("retried")
 
 
 @pytest.mark.parametrize("mode", ["similar", "feature-elements"])
@@ -272,14 +254,14 @@ def test_an_export_of_a_newer_format_is_refused(local, monkeypatch):
 
 def before_the_alias_moves(monkeypatch, action):
     """After the last copying, when a write to the source would be left behind."""
-    set_alias = Indexer.set_alias
+    edit_catalog = Indexer.edit_catalog
 
     def interrupted(indexer, request):
-        if request.alias == "live":
+        if request.alias.alias == "live":
             action()
-        return set_alias(indexer, request)
+        return edit_catalog(indexer, request)
 
-    monkeypatch.setattr(Indexer, "set_alias", interrupted)
+    monkeypatch.setattr(Indexer, "edit_catalog", interrupted)
 
 
 @pytest.mark.parametrize(
@@ -292,6 +274,7 @@ def before_the_alias_moves(monkeypatch, action):
 )
 def test_a_write_too_late_to_be_copied_is_not_acknowledged(local, monkeypatch, write):
     def attempt():
+        monkeypatch.undo()
         assert found(local, "live") == IDS
         with pytest.raises(UnavailableError, match="moving the alias"):
             write(local)
@@ -310,24 +293,24 @@ def test_a_collection_named_like_the_sign_of_a_switch_holds_no_write_back(local)
 
 
 def test_a_stream_does_not_go_on_writing_where_its_alias_used_to_point(local):
-    uploads = queue.SimpleQueue()
-    for number in range(64):  # The client reads this far ahead.
-        uploads.put(UPLOADS[number % len(UPLOADS)])
-    results = local.upsert_many("live", iter(uploads.get, None))
-    assert all(next(results).outcome == UpsertResult.UNCHANGED for _ in range(64))
-    list(local.reindex("old", "new", alias="live"))
-    uploads.put(Upload("late", DISC_AND_BAR))
-    uploads.put(None)
+    def uploads():
+        yield from (Upload(str(number), DISC_AND_BAR) for number in range(64))  # The client reads this far ahead.
+        eventually(lambda: len(results) == 64)
+        local.reindex("old", "new", alias="live")
+        yield Upload("late", DISC_AND_BAR)
+
+    results = []
     with pytest.raises(UnavailableError, match="moved during this write"):
-        next(results)
+        local.upsert_many("live", uploads(), progress=results.append)
+    assert len(results) == 64
 
 
 @pytest.mark.parametrize("source", ["old", "live"])
 @pytest.mark.parametrize("surviving_calls", [1, 2], ids=["before the move", "after the move"])
 def test_a_switch_that_is_cut_short_is_finished_by_running_it_again(local, monkeypatch, source, surviving_calls):
-    calls = iter([Indexer.set_alias] * surviving_calls)
+    calls = iter([switching._point] * surviving_calls)
     with monkeypatch.context() as broken:
-        broken.setattr(Indexer, "set_alias", lambda *given: next(calls, lambda *_: unreachable())(*given))
+        broken.setattr(switching, "_point", lambda *given: next(calls, lambda *_: unreachable())(*given))
         with pytest.raises(UnavailableError):
             list(local.reindex(source, "new", alias="live"))
     with pytest.raises(UnavailableError, match="run it again"):
@@ -341,10 +324,7 @@ def test_a_switch_that_is_cut_short_is_finished_by_running_it_again(local, monke
 
 def test_reindexing_notices_a_change_that_is_undone_after_it_was_copied(local, monkeypatch):
     before_next_call(monkeypatch, Indexer, "read_whole", lambda: local.update_metadata("old", {IDS[0]: {"n": -1}}))
-    reindexing = local.reindex("old", "new")
-    next(reindexing)
-    local.update_metadata("old", {IDS[0]: {"n": 0}})
-    list(reindexing)
+    local.reindex("old", "new", progress=lambda _: local.update_metadata("old", {IDS[0]: {"n": 0}}))
     assert list(local.list_images("new")) == list(local.list_images("old"))
 
 

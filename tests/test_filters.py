@@ -47,7 +47,7 @@ def test_expressions_pick_the_same_images_in_search_list_and_count(client, shop)
         'brand > "Acme"': "b c",
         'id in ("007", "zz") or id > "c"': "007 d",
         f'content_hash = "{digest}" and content_hash starts with "{digest[:5]}"': "007 b c d",
-        "picture_time < 2020-01-01 or unheard_of = 1 or tags in ()": "",
+        "picture_time < 2020-01-01 or tags in ()": "",
         " ": "007 b c d",
     }
     for where, picked in expected.items():
@@ -62,7 +62,7 @@ def test_a_filter_that_is_wrong_says_how(client, shop):
         "brand = Ace": "at 'Ace'",
         "brand = 7": "holds text values, not number",
         'price = "10"': "holds number values, not text",
-        'Brand = "Ace"': "write 'brand'",
+        'Brand = "Ace"': "did you mean 'brand'",
         "id = 007": "quote the value",
         "added > 2026-13-01": "cannot read 2026-13-01",
         "price > 1e999": "finite",
@@ -150,6 +150,12 @@ def test_pages_have_no_repeats_or_gaps_even_among_ties(client, name, group_by):
         client.search(name, DISC_AND_BAR, page_token="nonsense!")
 
 
+def test_built_in_fields_group(client, name):
+    client.upsert_many(name, [Upload(str(number), random_file(number % 3)) for number in range(9)])
+    counts = [len(client.search(name, DISC_AND_BAR, group_by=field).results) for field in ("content_hash", "id")]
+    assert counts == [3, 9]
+
+
 def test_a_batch_answers_each_search_and_a_bad_one_fails_alone(client, shop):
     good, bad, by_id = client.search_many(shop, [DISC_AND_BAR, b"junk", Query(id="b")], top_k=2)
     assert (ids(good), bad.error.reason, ids(by_id)) == (["007", "b"], "UNDECODABLE_IMAGE", ["007", "b"])
@@ -167,7 +173,7 @@ def test_a_box_indexes_the_product_and_results_speak_of_the_whole_photo(client, 
     box = best.explanation.pairs[0].image_object.box
     assert (best.score > 0.9, best.indexed_box.right) == (True, 0.5)
     assert [box.left, box.top, box.right, box.bottom] == pytest.approx([side / 128 for side in RED_DISC[2]], abs=0.02)
-    assert next(client.upsert_many(name, [Upload("boxed", photo)])).outcome == UpsertResult.UPDATED
+    assert next(client.upsert_many(name, [Upload("boxed", photo, box=(0, 0, 1, 1))])).outcome == UpsertResult.UPDATED
 
 
 def test_a_watched_mark_queries_what_is_new_in_another_collection(client, name):

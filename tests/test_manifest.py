@@ -5,8 +5,8 @@ import pytest
 from figures import write_folder
 from processes import run
 
-from intarsia.cells import cell_reader
 from intarsia.errors import InvalidArgumentError
+from intarsia.field_types import cell_reader
 from intarsia.manifest import read_manifest
 
 CLEAN = 'id,path,code,price,note\n007,a.png,03.01,12.5,"x, y; z"\n8,b.png,,3,é\n'
@@ -14,7 +14,7 @@ CLEAN = 'id,path,code,price,note\n007,a.png,03.01,12.5,"x, y; z"\n8,b.png,,3,é\
 
 def read(tmp_path, text, encoding="utf-8", **types):
     (tmp_path / "manifest").write_bytes(text.encode(encoding))
-    uploads = read_manifest(tmp_path / "manifest", {"price": "number"} | types)
+    uploads = read_manifest(tmp_path / "manifest", {"price": "number"} | types).uploads
     return [(upload.id, upload.source.relative_to(tmp_path).name, upload.metadata) for upload in uploads]
 
 
@@ -76,7 +76,7 @@ def test_anything_ambiguous_names_its_row(tmp_path, text, cause):
 )
 def test_a_box_is_four_numbers(tmp_path, text):
     (tmp_path / "manifest").write_text(text)
-    assert read_manifest(tmp_path / "manifest")[0].box == (0.1, 0, 0.5, 1)
+    assert read_manifest(tmp_path / "manifest").uploads[0].box == (0.1, 0, 0.5, 1)
 
 
 def test_another_encoding_is_named(tmp_path):
@@ -117,7 +117,7 @@ def test_a_manifest_is_indexed_filtered_and_pruned(tmp_path):
     assert run("index", "--manifest", manifest, "--prune", "--dry-run").stdout == "9\ndefault: 1 would be removed\n"
     assert run("count").stdout == "3\n"
     assert "8 (" in run("index", "--manifest", manifest, "--type", "price=number", "--prune", code=1).stderr
-    assert run("list", "--where", "price > 5").stdout == "007\n8\n"
+    assert run("list", "--where", "price > 5").stdout == "007\n8\n9\n"
 
 
 def test_pruning_a_folder_takes_only_what_is_gone_from_it(tmp_path):
@@ -128,4 +128,6 @@ def test_pruning_a_folder_takes_only_what_is_gone_from_it(tmp_path):
     beside.unlink()
     beside.parent.rmdir()
     run("index", tmp_path / "a", tmp_path / "ab", "--prune", code=1)
+    assert run("count").stdout == "3\n"
+    run("index", tmp_path / "a", "--prune")
     assert run("list").stdout.split() == [str(kept), str(beside)]

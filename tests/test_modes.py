@@ -91,6 +91,14 @@ def test_colours_are_found_in_their_shares(client, name):
     assert ids(client.search(name, wanted)) == ["red", "blue", "green"]
 
 
+@pytest.mark.parametrize("share", [0.6, 0.8, 0.99])
+def test_a_missing_colour_costs_more_than_near_shades_or_other_shares(client, name, share):
+    shades = drawing((190, 50, 40, 255), ("square", (50, 70, 170, 255), 64, 64, 30))
+    store(client, name, only=drawing(RED), shades=shades, reversed=drawing(BLUE, ("square", RED, 64, 64, 35)))
+    wanted = Palette(colors=[{"color": "#dc1e1e", "share": share}, {"color": "#1e32c8", "share": 1 - share}])
+    assert ids(client.search(name, wanted))[-1] == "only"
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_a_like_lifts_its_kind_and_a_dislike_sinks_it(client, name, mode):
     kinds = {"disc": RED, "triangle": BLUE, "ell": GREEN}
@@ -112,7 +120,11 @@ def test_a_like_lifts_its_kind_and_a_dislike_sinks_it(client, name, mode):
 def test_blank_plain_and_tiny_images_get_defined_scores(embedded, mode):
     name, pictures = embedded.create_collection(f"odd {mode}").name, degenerate_pictures()
     store(embedded, name, **{str(place): picture for place, picture in enumerate(pictures)})
-    for picture in pictures[mode == "colors" :]:  # A clear picture has no colours to ask for.
+    blank = {"colors": 1, "sketch": 1, "part": 5, "shape": 5}.get(mode, 0)  # The clear one, and then the plain ones.
+    for picture in pictures[:blank]:
+        with pytest.raises(InvalidArgumentError, match=r"nothing to look for|no colours"):
+            embedded.search(name, png(picture), mode=mode)
+    for picture in pictures[blank:]:
         scores = [result.score for result in embedded.search(name, png(picture), mode=mode).results]
         assert len(scores) == len(pictures)
         assert all(0 <= score <= 1 for score in scores)

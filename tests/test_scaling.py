@@ -64,7 +64,6 @@ class Replica(Process):
 
 
 def test_matchers_and_extractors_join_through_dns_and_leave_with_no_failed_search(shared_redis, tmp_path, monkeypatch):
-    monkeypatch.setenv("no_grpc_proxy", "replicas.test,127.0.0.1")
     addresses, listed = ["127.0.78.1", "127.0.78.2", "127.0.78.3"], []
     ports = {"extractor": free_port(), "matcher": free_port()}
     name, pictures = uuid.uuid4().hex, [random_file(seed) for seed in range(4)]
@@ -250,7 +249,7 @@ def test_imports_leave_half_of_an_extractor_to_searches_and_wait_their_turn(shar
         pool = stack.enter_context(ThreadPoolExecutor(5))
         stack.callback(gate.close)
 
-        imports = [pool.submit(list, client.upsert_many(name, [Upload(str(n), random_file(n))])) for n in range(4)]
+        imports = [pool.submit(client.upsert_many, name, [Upload(str(n), random_file(n))]) for n in range(4)]
         eventually(lambda: gate.held)
         search = pool.submit(client.search, name, random_file(0))
         eventually(lambda: len(gate.held) == 2)
@@ -259,4 +258,4 @@ def test_imports_leave_half_of_an_extractor_to_searches_and_wait_their_turn(shar
             client.search(name, random_file(0))
         gate.close()
         assert not search.exception()
-        assert [results.result()[0].outcome for results in imports] == [api.UpsertResult.CREATED] * 4
+        assert [next(results.result()).outcome for results in imports] == [api.UpsertResult.CREATED] * 4

@@ -81,15 +81,15 @@ def test_reindexing_resumes_follows_writes_and_switches_the_alias(embedded, monk
     monkeypatch.setattr("intarsia.gateway.reindexing._BATCH", 2)
     embedded.create_collection("old")
     list(embedded.upsert_many("old", UPLOADS))
-    interrupted = embedded.reindex("old", "new")
-    next(interrupted)
-    interrupted.close()
-    resumed = embedded.reindex("old", "new", alias="current")
-    assert 0 < next(resumed).total < len(UPLOADS)
-    embedded.delete_images("old", "0é")
-    embedded.update_metadata("old", {"1é": {"tags": None}})
-    embedded.upsert("old", "late", DISC_AND_BAR)
-    list(resumed)
+    with pytest.raises(ZeroDivisionError):
+        embedded.reindex("old", "new", progress=lambda _: 1 / 0)
+
+    def write(_):
+        embedded.delete_images("old", "0é")
+        embedded.update_metadata("old", {"1é": {"tags": None}})
+        embedded.upsert("old", "late", DISC_AND_BAR)
+
+    assert 0 < next(embedded.reindex("old", "new", alias="current", progress=write)).total < len(UPLOADS)
     assert list(embedded.list_images("current")) == list(embedded.list_images("old"))
     for target in "new", "old":
         with pytest.raises(FailedPreconditionError, match="not an unused copy"):

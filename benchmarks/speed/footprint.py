@@ -9,6 +9,7 @@ from pathlib import Path
 from processes import Process, eventually, load
 
 from intarsia.assembly import remote
+from intarsia.gateway.deleting import delete_images
 from intarsia.settings import Settings
 from intarsia.v1 import intarsia_pb2 as api
 from speed.rig import Rig, Server, image_id, table, timed
@@ -44,7 +45,7 @@ def _churn(rig: Rig) -> None:
             start = size + turn * _CHURNED
             rig.write(indexer, collection, start, start + _CHURNED)
             ids = map(image_id, range(start, start + _CHURNED))
-            indexer.delete_images(api.DeleteImagesRequest(collection="bench", ids=ids))
+            delete_images(indexer, collection, api.DeleteImagesRequest(ids=ids))
             time.sleep(2)
             if turn % 4 == 0:
                 rows.append((turn, redis.client.info("memory")["used_memory"] / 2**20, _resident(server) / 2**20))

@@ -16,13 +16,14 @@ from intarsia import Client
 from intarsia.assembly import alone, connect
 from intarsia.contracts import IndexerService
 from intarsia.files import content_hash
+from intarsia.gateway.fencing import write_images
 from intarsia.metadata import to_values
 from intarsia.pipeline import Workers
 from intarsia.records.features import SECTIONS
 from intarsia.records.packing import Batch, pack, rows_of
 from intarsia.settings import DEFAULT_MODEL, Settings
 from intarsia.v1 import intarsia_pb2 as api
-from intarsia.v1.indexer_pb2 import ImageWrite, WriteRequest
+from intarsia.v1.indexer_pb2 import ImageWrite
 from speed.records import chunks
 
 LOTS = 10_000
@@ -95,7 +96,7 @@ class Rig:
                 ImageWrite(image=_image(number), record=pack(record))
                 for number, record in enumerate(rows_of(chunk[1]), chunk[0])
             ]
-            indexer.write(WriteRequest(collection=collection, writes=writes, max_metadata_bytes=1024))
+            write_images(indexer, collection, writes)
             return chunk[0] + len(writes)
 
         with closing(Workers(2)) as workers:

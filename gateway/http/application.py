@@ -1,8 +1,10 @@
 """Routes: /v1/METHOD for each RPC, /openapi.json, /metrics, /health and the page."""
 
+import asyncio
 import itertools
 import json
 import math
+import threading
 from collections.abc import Iterator
 from contextvars import Context, copy_context
 from pathlib import Path
@@ -40,9 +42,11 @@ def application(gateway: Service, reception: Reception, settings: Settings) -> S
         def replies(request: Request) -> Iterator[Any]:
             """The request's id, and then each reply."""
             is_stream = method.client_streaming or method.server_streaming
-            with reception.attending(method, request.headers, math.inf if is_stream else settings.timeout) as call:
+            seconds, has_left = math.inf if is_stream else settings.timeout, threading.Event()
+            with reception.attending(method, request.headers, seconds, lambda: not has_left.is_set()) as call:
                 yield call.request_id
                 messages = from_thread.run(read_messages, request, method)
+                request.state.watch = from_thread.run_sync(asyncio.create_task, _watch(request, has_left))
                 reply = function(messages if method.client_streaming else messages[0])
                 yield from reply if method.server_streaming else [reply]
 
@@ -90,6 +94,13 @@ def application(gateway: Service, reception: Reception, settings: Settings) -> S
     ]
     guard = Middleware(Guard, is_keyless=reception.is_keyless, max_bytes=settings.max_request_bytes * 4 // 3)
     return Starlette(routes=routes, middleware=[guard], exception_handlers={IntarsiaError: error_response})
+
+
+async def _watch(request: Request, has_left: threading.Event) -> None:
+    """Once the body is read, the next event is the end of the connection or of the response."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    has_left.set()
 
 
 def _lines(replies: Iterator[Any], call: Context) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from intarsia.cli import options
-from intarsia.cli.output import print_json, with_progress
+from intarsia.cli.output import print_json, progress_bar, say
 
 if TYPE_CHECKING:
     from intarsia.client import SearchOptions
@@ -47,7 +47,7 @@ def evaluate(
     with (
         TemporaryDirectory() as scratch,
         Client(server=server) if server else Client(data or scratch) as client,
-        evaluator(client, task, model or "", with_progress) as loaded,
+        evaluator(client, task, model or "", progress_bar) as loaded,
     ):
         run = loaded.run(**search)
         milliseconds = 1000 * loaded.seconds_per_query(**search)
@@ -61,11 +61,13 @@ def evaluate(
     if as_json:
         print_json(result)
     else:
-        print(_summary(result))
+        say(*_summary(result).splitlines())
     if report_file:
-        from intarsia.evaluation.report import report
+        from intarsia.evaluation.report import SIGNATURE, report
+        from intarsia.files import replacing
 
-        report_file.write_text(report(task, _summary(result), run.outcomes), encoding="utf-8", errors="replace")
+        with replacing(report_file, "a report", SIGNATURE) as file:
+            file.write(report(task, _summary(result), run.outcomes).encode(errors="replace"))
 
 
 def _summary(result: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """`intarsia index` and `intarsia reindex`."""
 
+import sys
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from intarsia.cli import options
-from intarsia.cli.output import complain, progress_bar, with_progress
-from intarsia.errors import AlreadyExistsError, FailedPreconditionError
-from intarsia.v1.intarsia_pb2 import UpsertResult
+from intarsia.cli.output import complain, progress_bar, remark, say
+from intarsia.errors import AlreadyExistsError, FailedPreconditionError, NotFoundError
+from intarsia.v1.intarsia_pb2 import ReindexProgress, UpsertResult
 
 if TYPE_CHECKING:
     from intarsia.client import Client
+    from intarsia.pruning import Gone
     from intarsia.uploads import Upload
 
 commands = typer.Typer()
@@ -29,16 +31,20 @@ def index(
     ] = None,
     manifest: Annotated[Path | None, typer.Option(help="CSV or JSON Lines with path, id, box and metadata.")] = None,
     types: Annotated[
-        list[str] | None, typer.Option("--type", metavar="COLUMN=TYPE", help="number, date, boolean or list.")
+        list[str] | None,
+        typer.Option("--type", metavar="COLUMN=TYPE", help=f"Declare or retype a field: {options.TYPES_HELP}"),
     ] = None,
     encoding: Annotated[str, typer.Option(help="Of the manifest.")] = "utf-8",
     prune: Annotated[bool, typer.Option("--prune", help="Remove images gone from the folders or manifest.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Prune even all or a large share of the images.")] = False,
+    clear_boxes: Annotated[bool, typer.Option("--clear-boxes", help="Index whole any image given no box.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what --prune would remove.")] = False,
     data: options.Data = None,
     server: options.Server = None,
 ) -> None:
     """Store images. Unchanged files are skipped. Unless a manifest gives ids, an image's id is its absolute path."""
-    from intarsia.manifest import read_manifest
+    from intarsia.boxes import WHOLE
+    from intarsia.manifest import Manifest, read_manifest
     from intarsia.pruning import gone_from_folders, gone_from_manifest
     from intarsia.uploads import uploads_of
 
@@ -46,36 +52,50 @@ def index(
         raise typer.BadParameter("give either paths or --manifest")
     if types and not manifest:
         raise typer.BadParameter("--type goes with --manifest")
-    if dry_run and not prune:
-        raise typer.BadParameter("--dry-run goes with --prune")
-    uploads = read_manifest(manifest, options.parse_pairs(types), encoding) if manifest else uploads_of(paths or [])
+    if (dry_run or force) and not prune:
+        raise typer.BadParameter("--dry-run and --force go with --prune")
     with options.open_client(data, server) as client:
-        is_whole = dry_run or store(client, collection, uploads, model, preview_size)
+        uploads, declared = (
+            read_manifest(manifest, options.parse_pairs(types), encoding, _known_fields(client, collection))
+            if manifest
+            else Manifest(uploads_of(paths or []), {})
+        )
+        if clear_boxes:
+            uploads = [upload._replace(box=upload.box or WHOLE) for upload in uploads]
+        if not dry_run:
+            ensure_collection(client, collection, model, preview_size)
+            if declared:
+                client.declare_fields(collection, declared, retype=True)
+            if not store(client, collection, uploads):
+                if prune:
+                    complain("nothing was removed, since some images failed")
+                raise typer.Exit(1)
         if prune:
             gone = (
                 gone_from_folders(client, collection, paths)
                 if paths
                 else gone_from_manifest(client, collection, uploads)
             )
-            removed = f"{len(gone)} would be" if dry_run else client.delete_images(collection, *gone)
-            print(*gone, f"{collection}: {removed} removed", sep="\n")
-    raise typer.Exit(not is_whole)
+            _prune(client, collection, gone._replace(doubts=[]) if force else gone, dry_run)
 
 
-def store(
-    client: "Client", collection: str, uploads: list["Upload"], model: str | None, preview_size: int | None = None
-) -> bool:
+def store(client: "Client", collection: str, uploads: list["Upload"]) -> bool:
     """Report each failure and the totals. Returns whether every image was stored."""
-    _ensure_collection(client, collection, model, preview_size)
     outcomes: Counter[int] = Counter()
-    results = with_progress(client.upsert_many(collection, uploads), "Indexing", len(uploads))
-    for result, upload in zip(results, uploads, strict=True):
+
+    def report(result: UpsertResult) -> None:
+        upload = uploads[outcomes.total()]
         outcomes[result.outcome] += 1
+        step()
         if result.outcome == result.FAILED:
             file = "" if str(upload.source) == upload.id else f" ({upload.source!s})"
             complain(f"{result.id}{file}: {result.error.message}")
+
+    with progress_bar("Indexing", len(uploads)) as step:
+        client.upsert_many(collection, uploads, progress=report)
     counts = (f"{outcomes[number]} {name.lower()}" for name, number in UpsertResult.Outcome.items() if number)
-    print(f"{collection}: {', '.join(counts)}", flush=True)
+    say(f"{collection}: {', '.join(counts)}")
+    sys.stdout.flush()  # A server may start now, and run for long.
     return not outcomes[UpsertResult.FAILED]
 
 
@@ -89,15 +109,42 @@ def reindex(
     server: options.Server = None,
 ) -> None:
     """Copy a collection with another model or the current features. Run it again to resume."""
-    copied = 0
-    with options.open_client(data, server) as client, progress_bar("Reindexing") as show:
-        for progress in client.reindex(source, target, model=model or "", alias=alias or ""):
-            copied = progress.copied
-            show(copied, progress.total)
-    print(f"{target}: {copied} copied")
+    with options.open_client(data, server) as client:
+        with progress_bar("Reindexing") as show:
+            *_, last = (
+                ReindexProgress(),
+                *client.reindex(
+                    source,
+                    target,
+                    model=model or "",
+                    alias=alias or "",
+                    progress=lambda report: show(completed=report.copied, total=report.total),
+                ),
+            )
+        rough = client.get_collection(target).from_preview_count
+    say(f"{target}: {last.copied} copied" + (f", {last.kept} kept as they were changed there" if last.kept else ""))
+    if rough:
+        remark(f"{rough} images have features made from previews; `intarsia index` of their files replaces those")
 
 
-def _ensure_collection(client: "Client", name: str, model: str | None, preview_size: int | None) -> None:
+def _known_fields(client: "Client", collection: str) -> dict[str, str]:
+    try:
+        return client.list_fields(collection)
+    except NotFoundError:
+        return {}
+
+
+def _prune(client: "Client", collection: str, gone: "Gone", dry_run: bool) -> None:
+    refusal = gone.doubts and f"{gone.doubts[0]}; to remove {len(gone.ids)} images all the same, add --force"
+    if refusal and not dry_run:
+        raise FailedPreconditionError(f"nothing was removed: {refusal}")
+    removed = f"{len(gone.ids)} would be" if dry_run else client.delete_images(collection, *gone.ids)
+    say(*gone.ids, f"{collection}: {removed} removed")
+    if refusal:
+        remark(refusal)
+
+
+def ensure_collection(client: "Client", name: str, model: str | None, preview_size: int | None = None) -> None:
     from intarsia.files import absolute
 
     with suppress(AlreadyExistsError):

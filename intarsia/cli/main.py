@@ -2,11 +2,12 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
 from intarsia.cli import evaluating, indexing, managing, searching, serving, transferring
-from intarsia.cli.output import complain
+from intarsia.cli.output import complain, say
 from intarsia.errors import IntarsiaError
 
 app = typer.Typer(
@@ -18,6 +19,21 @@ app = typer.Typer(
 )
 for module in indexing, searching, evaluating, managing, transferring, serving:
     app.add_typer(module.commands)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        say(f"intarsia {version('intarsia')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def run() -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from intarsia.cli import options
-from intarsia.cli.output import as_data, print_json
+from intarsia.cli.output import as_data, print_json, say
 
 commands = typer.Typer()
 
@@ -20,7 +20,28 @@ def collections(as_json: options.Json = False, data: options.Data = None, server
                 print_json(as_data(collection))
             else:
                 aliases = "".join(f", alias {alias}" for alias in collection.aliases)
-                print(f"{collection.name}: {collection.image_count} images, model {collection.model}{aliases}")
+                rough = f" ({collection.from_preview_count} from previews)" if collection.from_preview_count else ""
+                say(f"{collection.name}: {collection.image_count} images{rough}, model {collection.model}{aliases}")
+
+
+@commands.command()
+def fields(
+    types: Annotated[list[str] | None, typer.Argument(metavar="[NAME=TYPE]...", help=options.TYPES_HELP)] = None,
+    retype: Annotated[bool, typer.Option("--retype", help="Change a type, and convert the stored values.")] = False,
+    collection: options.Collection = options.DEFAULT_COLLECTION,
+    as_json: options.Json = False,
+    data: options.Data = None,
+    server: options.Server = None,
+) -> None:
+    """List a collection's metadata fields, after declaring any that are given."""
+    with options.open_client(data, server) as client:
+        if types:
+            client.declare_fields(collection, options.parse_pairs(types), retype=retype)
+        for name, declared in client.list_fields(collection).items():
+            if as_json:
+                print_json({"name": name, "type": declared})
+            else:
+                say(f"{name}: {declared or 'no values yet'}")
 
 
 @commands.command("list")
@@ -37,7 +58,7 @@ def list_images(
             if as_json:
                 print_json(as_data(image))
             else:
-                print(image.id)
+                say(image.id)
 
 
 @commands.command()
@@ -49,7 +70,7 @@ def count(
 ) -> None:
     """Count the images of a collection."""
     with options.open_client(data, server) as client:
-        print(client.count_images(collection, where))
+        say(client.count_images(collection, where))
 
 
 @commands.command()
@@ -64,7 +85,7 @@ def delete(
     if not ids and where is None:
         raise typer.BadParameter("give ids or --where")
     with options.open_client(data, server) as client:
-        print(f"{collection}: {client.delete_images(collection, *ids or [], where=where)} deleted")
+        say(f"{collection}: {client.delete_images(collection, *ids or [], where=where)} deleted")
 
 
 @commands.command()
@@ -86,4 +107,4 @@ def alias(
     if remove == bool(collection):
         raise typer.BadParameter("give either a collection or --remove")
     with options.open_client(data, server) as client:
-        print(f"{name}: {collection or 'removed'} (was {client.set_alias(name, collection) or 'unset'})")
+        say(f"{name}: {collection or 'removed'} (was {client.set_alias(name, collection) or 'unset'})")

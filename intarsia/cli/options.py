@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from intarsia.client import Client
 
 DEFAULT_COLLECTION = "default"
+TYPES_HELP = "text, number, date, boolean, list or any."
 
 Collection = Annotated[str, typer.Option("--collection", "-c", help="The collection's name.")]
 Data = Annotated[Path | None, typer.Option(help="The embedded store's folder (INTARSIA_DATA).")]

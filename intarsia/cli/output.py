@@ -1,20 +1,32 @@
 """What commands print. Results go to standard output; progress and faults to standard error."""
 
 import json
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, TextIO
 
 from intarsia.json_form import as_json
 from intarsia.metadata import to_plain
 
-Item = TypeVar("Item")
+# Control characters, line separators, and the marks that reverse the text after them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def say(*lines: object, file: TextIO | None = None) -> None:
+    """Ids and metadata are anyone's text, and must not steer the terminal or forge a line."""
+    for line in lines:
+        print(_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(line)), file=file)
 
 
 def complain(message: str) -> None:
-    print(f"error: {message}", file=sys.stderr)
+    say(f"error: {message}", file=sys.stderr)
+
+
+def remark(message: str) -> None:
+    say(f"note: {message}", file=sys.stderr)
 
 
 def as_data(message: Any) -> dict[str, Any]:
@@ -31,22 +43,15 @@ def print_json(data: Any) -> None:
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int | None], None]]:
-    """Yields a function that takes how much is done, and of how much."""
+def progress_bar(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """Yields a function that counts one step, or else takes how much is `completed` and a new `total`."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield lambda **_: None
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
-        task = progress.add_task(description, total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)
-
-
-def with_progress(items: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
-    with progress_bar(description) as show:
-        for done, item in enumerate(items, 1):
-            show(done, total)
-            yield item
+        task = progress.add_task(description, total=total)
+        yield lambda **state: progress.update(task, **state or {"advance": 1})

@@ -8,7 +8,7 @@ import typer
 
 from intarsia.boxes import parse_box
 from intarsia.cli import options
-from intarsia.cli.output import as_data, complain, print_json
+from intarsia.cli.output import as_data, complain, print_json, say
 from intarsia.errors import IntarsiaError, InvalidArgumentError, naming
 from intarsia.metadata import to_plain
 from intarsia.modes import ModeName
@@ -103,17 +103,20 @@ def inspect(
     server: options.Server = None,
 ) -> None:
     """Show the objects found in an image."""
+    from intarsia.files import DRAWING_MARK, replacing
+
     with options.open_client(data, server) as client, naming(image):
         analysis = client.analyze(image, mode=mode, draw=picture is not None)
     if picture:
-        picture.write_bytes(analysis.drawing)
+        with replacing(picture, "a drawing of objects", b"\x89PNG.*" + DRAWING_MARK.encode()) as file:
+            file.write(analysis.drawing)
     if as_json:
         print_json({name: value for name, value in as_data(analysis).items() if name != "drawing"})
         return
-    print(f"{image}: {analysis.width} × {analysis.height}, {len(analysis.objects)} objects")
-    print("palette:", ", ".join(f"{colour.color} {colour.share:.0%}" for colour in analysis.palette))
+    say(f"{image}: {analysis.width} × {analysis.height}, {len(analysis.objects)} objects")
+    say("palette: " + ", ".join(f"{colour.color} {colour.share:.0%}" for colour in analysis.palette))
     for found in analysis.objects:
-        print(f"{found.id:4}  {found.color}  {found.area:6.1%}  box {_box_text(found.box)}")
+        say(f"{found.id:4}  {found.color}  {found.area:6.1%}  box {_box_text(found.box)}")
 
 
 @commands.command()
@@ -129,7 +132,7 @@ def duplicates(
             if as_json:
                 print_json({"ids": ids})
             else:
-                print(*ids, sep="\n", end="\n\n")
+                say(*ids, "")
 
 
 def _example(text: str) -> "QuerySource":
@@ -160,14 +163,14 @@ def _from_file(path: Path) -> "QuerySource":
 
 
 def _print_results(query: str, response: api.SearchResponse, group_by: str, with_boxes: bool) -> None:
-    print(query)
+    say(query)
     for result in response.results:
         why = [f"{field.name} {cost:.2f}" for field, cost in result.explanation.costs.ListFields()]
         group = f"  {group_by}={to_plain(result.metadata)[group_by]}" if group_by in result.metadata else ""
         line = f"  {result.score:.3f}  {result.id}{group}" + (f"  (costs: {', '.join(why)})" if why else "")
-        print(line + (f"  at {_box_text(result.box)}" if with_boxes and result.HasField("box") else ""))
+        say(line + (f"  at {_box_text(result.box)}" if with_boxes and result.HasField("box") else ""))
     if not response.results:
-        print("  no results")
+        say("  no results")
 
 
 def _box_text(box: api.Box) -> str:

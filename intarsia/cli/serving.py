@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from intarsia.cli import options
+from intarsia.cli.output import say
 
 if TYPE_CHECKING:
     from intarsia.settings import Settings
@@ -35,12 +36,13 @@ def serve(
 
     settings = _settings(redis=redis, host=host, grpc_port=grpc_port, http_port=http_port, data=data, model=model)
     if folder:
-        from intarsia.cli.indexing import store
+        from intarsia.cli.indexing import ensure_collection, store
         from intarsia.client import Client
         from intarsia.uploads import uploads_of
 
         with Client(**dict(settings) | {"server": None}) as client:
-            store(client, collection, uploads_of([folder]), model)
+            ensure_collection(client, collection, model)
+            store(client, collection, uploads_of([folder]))
     run_until_signalled(None, settings)
 
 
@@ -71,7 +73,7 @@ def health(
     host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.url_host
     known = settings.server if name == "gateway" else None
     remote(name, server or known or f"{host}:{settings.port_of(name)}", settings).check()
-    print("serving")
+    say("serving")
 
 
 def _settings(**given: Any) -> "Settings":

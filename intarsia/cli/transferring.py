@@ -1,6 +1,5 @@
 """`intarsia export` and `intarsia import`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from intarsia.cli import options
+from intarsia.cli.output import say
 
 commands = typer.Typer()
 
@@ -19,25 +19,9 @@ def export(
     data: options.Data = None,
     server: options.Server = None,
 ) -> None:
-    """Write a collection, whole, as one file."""
+    """Write a collection, whole, as one file. It replaces an earlier export, and no other file."""
     with options.open_client(data, server) as client:
-        if str(file) == "-":
-            client.export_collection(collection, sys.stdout.buffer)
-            return
-        if file.exists() and not file.is_file():
-            raise typer.BadParameter(f"{file} is not a plain file; use - to write to a pipe")
-        if not file.parent.is_dir():
-            raise typer.BadParameter(f"there is no folder {file.parent}")
-        # An export that fails must not replace the last good one.
-        unfinished = file.with_name(f"{file.name}.{os.getpid()}.unfinished")
-        try:
-            with unfinished.open("wb") as written:
-                client.export_collection(collection, written)
-                written.flush()
-                os.fsync(written.fileno())
-            unfinished.replace(file)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        client.export_collection(collection, sys.stdout.buffer if str(file) == "-" else file)
 
 
 @commands.command("import")
@@ -50,4 +34,4 @@ def import_file(
     """Make a new collection from an exported file."""
     with options.open_client(data, server) as client:
         imported = client.import_collection(file, collection)
-    print(f"{imported.name}: {imported.image_count} imported")
+    say(f"{imported.name}: {imported.image_count} imported")

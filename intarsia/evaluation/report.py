@@ -11,6 +11,7 @@ from intarsia.extractor.decoding import decode
 from intarsia.extractor.previews import preview
 from intarsia.files import media_type
 
+SIGNATURE = rb"<!doctype html>.*<title>Evaluation of "
 _WORST = 20
 _THUMBNAIL_SIDE = 160
 _STYLE = """

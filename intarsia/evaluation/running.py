@@ -4,10 +4,10 @@ import random
 import secrets
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, Unpack
+from typing import NamedTuple, TypeVar, Unpack
 
 from intarsia.client import Client, SearchOptions
 from intarsia.errors import InvalidArgumentError, error_from, naming
@@ -18,7 +18,8 @@ from intarsia.uploads import Upload
 from intarsia.v1 import intarsia_pb2 as api
 
 Result = TypeVar("Result")
-Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], object]]]
+"""Takes a description and a number of steps, and gives a function to call at each."""
 
 JUDGED_RESULTS = 20
 _MAX_RESULTS = 10_000
@@ -46,7 +47,9 @@ class Evaluator:
 
     def load(self) -> None:
         uploads = [Upload(str(place), path) for place, path in enumerate(self._paths)]
-        for result in self._progress(self._client.upsert_many(self._collection, uploads), "Indexing", len(uploads)):
+        with self._progress("Indexing", len(uploads)) as step:
+            results = self._client.upsert_many(self._collection, uploads, progress=lambda _: step())
+        for result in results:
             if result.outcome == result.FAILED:
                 with naming(self._paths[int(result.id)]):
                     raise error_from(result.error)
@@ -93,8 +96,15 @@ class Evaluator:
         return statistics.median(times)
 
     def _each_query(self, work: Callable[[Path], Result]) -> list[Result]:
-        with closing(Workers(self._client.settings.workers)) as workers:
-            return list(self._progress(workers.map(work, self._task.queries), "Searching", len(self._task.queries)))
+        queries, results = self._task.queries, []
+        with (
+            closing(Workers(self._client.settings.workers)) as workers,
+            self._progress("Searching", len(queries)) as step,
+        ):
+            for result in workers.map(work, queries):
+                results.append(result)
+                step()
+        return results
 
     def _ranking(self, query: Path, options: SearchOptions) -> tuple[list[Path], bool]:
         response = self._search(query, {**options, "top_k": min(len(self._paths), _MAX_RESULTS), "max_explained": 0})
@@ -107,7 +117,7 @@ class Evaluator:
 
 @contextmanager
 def evaluator(
-    client: Client, task: Task, model: str = "", progress: Progress = lambda items, *_: items
+    client: Client, task: Task, model: str = "", progress: Progress = lambda *_: nullcontext(lambda: None)
 ) -> Iterator[Evaluator]:
     collection = client.create_collection(f"evaluate-{secrets.token_hex(4)}", model=model, preview_size=0).name
     try:

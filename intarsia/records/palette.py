@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intarsia.arrays import Floats, Rows, compiled
+from intarsia.arrays import Floats, Rows
+from intarsia.compiling import compiled
 from intarsia.records.regions import OPACITY, PIECES, TONE, read_only, to_colours
 
 MOST_COLOURS = 8
-_SMALLEST_SHARE = 0.02
+SMALLEST_SHARE = 0.02
 # Tones closer than this are shades of one colour.
 _SHADE = 16.0
 
@@ -53,7 +54,7 @@ def palette(row: Rows) -> Palette:
     centres: list[Floats] = []
     while len(centres) < MOST_COLOURS:
         claimed = unclaimed * alike[(alike @ unclaimed).argmax()]
-        if centres and claimed.sum() < _SMALLEST_SHARE:
+        if centres and claimed.sum() < SMALLEST_SHARE:
             break
         centres.append(claimed @ tones / claimed.sum())
         unclaimed -= claimed

@@ -52,6 +52,8 @@ def _is_sound(rows: Rows) -> bool:
 
 REGIONS = Section("regions", 1, _LAYOUT, _is_sound)
 
+# Tones and opacities this close differ only by noise.
+_BLANK_SPAN = 4
 _CHROMA_KNEE, _CHROMA_GAIN = 5.0, 40.0
 
 
@@ -79,6 +81,13 @@ def grounds(rows: Rows) -> Integers:
     in_use = np.arange(PIECES) <= rows["labels"].max(axis=(1, 2))[:, None]
     is_clear = (in_use & (rows["pieces"][:, OPACITY] <= FULL // 2)).any(axis=1)
     return np.where(is_clear, CLEAR, np.where(rows["backdrop"].any(axis=1), PLAIN, FILLED))
+
+
+def is_blank(row: Rows) -> bool:
+    """Whether nothing is visible, or one flat colour fills the frame."""
+    pieces = row["pieces"].reshape(-1, PIECES)[:, np.unique(label_grid(row))].astype(np.int32)
+    spans = np.ptp(pieces, axis=1)
+    return not pieces[OPACITY].any() or bool(max(*spans[TONE], spans[OPACITY]) <= _BLANK_SPAN)
 
 
 def label_grid(row: Rows) -> Integers:

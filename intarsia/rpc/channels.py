@@ -1,11 +1,13 @@
 """How gRPC finds a service's replicas, chooses among them and retries."""
 
 import json
+import re
 from typing import Any
 
 import grpc
 from google.protobuf.descriptor import ServiceDescriptor
 
+from intarsia.rpc.reception import is_loopback
 from intarsia.settings import Settings
 from intarsia.v1 import intarsia_pb2 as api
 
@@ -23,6 +25,8 @@ _OPTIONS = [
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
 ]
+# A proxy in the environment is for the world outside, and would see every key and image.
+_DIRECT = [("grpc.enable_http_proxy", 0)]
 # A machine that vanishes closes no connection, and its calls would wait for their deadlines.
 _KEEPALIVE = [
     ("grpc.keepalive_time_ms", 5000),
@@ -45,9 +49,16 @@ def open_channels(descriptor: ServiceDescriptor, target: str, settings: Settings
     ]
     retrying = _ROUND_ROBIN | {"methodConfig": [{"name": unary, "retryPolicy": _RETRY}]}
     if descriptor.file is api.DESCRIPTOR:
-        return [_channel(target, retrying, _OPTIONS, settings)]
+        return [_channel(target, retrying, _OPTIONS + _DIRECT if _is_here(target, settings) else _OPTIONS, settings)]
     choosy = retrying | {"healthCheckConfig": {"serviceName": ""}}
-    return [_channel(target, config, _OPTIONS + _KEEPALIVE, settings) for config in (choosy, _ROUND_ROBIN)]
+    return [_channel(target, config, _OPTIONS + _KEEPALIVE + _DIRECT, settings) for config in (choosy, _ROUND_ROBIN)]
+
+
+def _is_here(target: str, settings: Settings) -> bool:
+    """Whether a target, such as "dns:///localhost:50051" or "ipv6:[::1]:50051", is this machine."""
+    address = re.sub(r"^(dns:(//[^/]*/)?|ipv[46]:)", "", target).partition(",")[0]
+    host = re.sub(r":\d+$", "", address).strip("[]").lower()
+    return is_loopback(host) or host in ("0.0.0.0", "::", settings.host)
 
 
 def _channel(target: str, config: dict[str, Any], common: list[tuple[str, int]], settings: Settings) -> grpc.Channel:

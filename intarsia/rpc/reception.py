@@ -6,7 +6,7 @@ import logging
 import random
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 
@@ -14,7 +14,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.descriptor_pb2 import MethodOptions
 
 from intarsia.errors import FailedPreconditionError, IntarsiaError, PermissionDeniedError, UnauthenticatedError
-from intarsia.rpc.call import BULK, REQUEST_ID, SHARD, Call, current_call
+from intarsia.rpc.call import BULK, IDEMPOTENCY_KEY, REQUEST_ID, SHARD, Call, current_call
 from intarsia.rpc.capacity import Capacity
 from intarsia.settings import Settings, keys_in
 from intarsia.shards import WHOLE
@@ -65,7 +65,9 @@ class Reception:
             raise PermissionDeniedError("this key may only read")
 
     @contextmanager
-    def attending(self, method: MethodDescriptor, headers: Mapping[str, str], seconds: float) -> Iterator[Call]:
+    def attending(
+        self, method: MethodDescriptor, headers: Mapping[str, str], seconds: float, is_awaited: Callable[[], bool]
+    ) -> Iterator[Call]:
         """Raises only IntarsiaErrors. Any other is logged, and its details stay here."""
         request_id = headers.get(REQUEST_ID, "")
         if not _PLAIN_ID.fullmatch(request_id):
@@ -73,7 +75,7 @@ class Reception:
         writes = not only_reads(method)
         is_bulk = (writes or method.server_streaming) if self.is_public else BULK in headers
         started, status = time.monotonic(), "CANCELLED"
-        call = Call(started + seconds, request_id, is_bulk)
+        call = Call(started + seconds, request_id, is_bulk, headers.get(IDEMPOTENCY_KEY, ""), is_awaited)
         current_call.set(call)
         try:
             self.check_key(headers, writes=writes)

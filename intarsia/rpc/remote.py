@@ -1,5 +1,6 @@
 """Calls a service in another process through the methods that its class has."""
 
+import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -11,8 +12,8 @@ from google.rpc import error_details_pb2
 from grpc_health.v1 import health_pb2
 from grpc_status import rpc_status
 
-from intarsia.errors import IntarsiaError, UnavailableError, error_from
-from intarsia.rpc.call import BULK, REQUEST_ID, SHARD, Call, current_call, python_name
+from intarsia.errors import IntarsiaError, InvalidArgumentError, UnavailableError, error_from
+from intarsia.rpc.call import BULK, IDEMPOTENCY_KEY, REQUEST_ID, SHARD, Call, current_call, python_name
 from intarsia.rpc.capacity import OVERLOADED
 from intarsia.rpc.channels import open_channels
 from intarsia.settings import Settings
@@ -30,6 +31,8 @@ class Remote:
     def __init__(
         self, descriptor: ServiceDescriptor, target: str, keys: list[str], settings: Settings, shard: Shard = WHOLE
     ) -> None:
+        if not all(key.isascii() and key.isprintable() for key in keys[:1]):  # gRPC's own error would print it.
+            raise InvalidArgumentError("a key or secret may hold only printable ASCII characters", "BAD_SETTING")
         self._constant_headers = [("authorization", f"Bearer {key}") for key in keys[:1]]
         if shard != WHOLE:
             self._constant_headers.append((SHARD, str(shard)))
@@ -87,7 +90,7 @@ class Remote:
         return call if method.server_streaming else lambda request: next(call(request))
 
     def _headers(self, call: Call) -> list[tuple[str, str]]:
-        headers = [*self._constant_headers, (REQUEST_ID, call.request_id)]
+        headers = [*self._constant_headers, (REQUEST_ID, call.request_id), (IDEMPOTENCY_KEY, secrets.token_hex(16))]
         return [*headers, (BULK, "1")] if call.is_bulk else headers
 
     def _error(self, error: Any) -> IntarsiaError:

@@ -116,7 +116,7 @@ class Server:
 
         def answer(messages: Iterator[bytes], context: grpc.ServicerContext) -> Any:
             try:
-                with attending(method, _headers(context), context.time_remaining()) as call:
+                with attending(method, _headers(context), context.time_remaining(), context.is_active) as call:
                     context.set_trailing_metadata(((REQUEST_ID, call.request_id),))
                     return function(read(messages))
             except IntarsiaError as error:
@@ -124,7 +124,7 @@ class Server:
 
         def stream(messages: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
             try:
-                with attending(method, _headers(context), context.time_remaining()) as call:
+                with attending(method, _headers(context), context.time_remaining(), context.is_active) as call:
                     context.set_trailing_metadata(((REQUEST_ID, call.request_id),))
                     yield from function(read(messages))
             except IntarsiaError as error:

@@ -21,27 +21,160 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class RenameCollectionRequest(_message.Message):
+class CatalogEdit(_message.Message):
+    """With no kind, it only asks for the fence, and for the answer if an edit with this mark has been made."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MARK_FIELD_NUMBER: _builtins.int
+    FENCE_FIELD_NUMBER: _builtins.int
+    CREATE_FIELD_NUMBER: _builtins.int
+    DELETE_FIELD_NUMBER: _builtins.int
+    ALIAS_FIELD_NUMBER: _builtins.int
+    RENAME_FIELD_NUMBER: _builtins.int
+    DECLARE_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
+    mark: _builtins.bytes
+    """The same for every attempt at one edit."""
+    fence: _builtins.bytes
+    @_builtins.property
+    def create(self) -> _intarsia_pb2.Collection: ...
+    @_builtins.property
+    def delete(self) -> _intarsia_pb2.DeleteCollectionRequest: ...
+    @_builtins.property
+    def alias(self) -> _intarsia_pb2.SetAliasRequest: ...
+    @_builtins.property
+    def rename(self) -> Global___Renaming: ...
+    @_builtins.property
+    def declare(self) -> Global___Declaration: ...
+    @_builtins.property
+    def deleted(self) -> _intarsia_pb2.DeleteImagesResponse:
+        """Changes nothing, and keeps the answer of a call that took many writes."""
+
+    def __init__(
+        self,
+        *,
+        mark: _builtins.bytes = ...,
+        fence: _builtins.bytes = ...,
+        create: _intarsia_pb2.Collection | None = ...,
+        delete: _intarsia_pb2.DeleteCollectionRequest | None = ...,
+        alias: _intarsia_pb2.SetAliasRequest | None = ...,
+        rename: Global___Renaming | None = ...,
+        declare: Global___Declaration | None = ...,
+        deleted: _intarsia_pb2.DeleteImagesResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "create", b"create", "declare", b"declare", "delete", b"delete", "deleted", b"deleted", "kind", b"kind", "rename", b"rename"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "create", b"create", "declare", b"declare", "delete", b"delete", "deleted", b"deleted", "fence", b"fence", "kind", b"kind", "mark", b"mark", "rename", b"rename"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["create", "delete", "alias", "rename", "declare", "deleted"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___CatalogEdit: _TypeAlias = CatalogEdit  # noqa: Y015
+
+@_typing.final
+class Renaming(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OLD_FIELD_NUMBER: _builtins.int
+    NEW_FIELD_NUMBER: _builtins.int
+    old: _builtins.str
+    new: _builtins.str
+    def __init__(
+        self,
+        *,
+        old: _builtins.str = ...,
+        new: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["new", b"new", "old", b"old"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Renaming: _TypeAlias = Renaming  # noqa: Y015
+
+@_typing.final
+class Declaration(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     COLLECTION_FIELD_NUMBER: _builtins.int
-    NAME_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
+    FIELDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def collection(self) -> _intarsia_pb2.Collection: ...
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedCompositeFieldContainer[_intarsia_pb2.Field]: ...
     def __init__(
         self,
         *,
         collection: _intarsia_pb2.Collection | None = ...,
-        name: _builtins.str = ...,
+        fields: _abc.Iterable[_intarsia_pb2.Field] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "fields", b"fields"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___RenameCollectionRequest: _TypeAlias = RenameCollectionRequest  # noqa: Y015
+Global___Declaration: _TypeAlias = Declaration  # noqa: Y015
+
+@_typing.final
+class CatalogAnswer(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MARK_FIELD_NUMBER: _builtins.int
+    FENCE_FIELD_NUMBER: _builtins.int
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    ALIAS_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
+    mark: _builtins.bytes
+    """Empty if the edit has not been made."""
+    fence: _builtins.bytes
+    @_builtins.property
+    def collection(self) -> _intarsia_pb2.Collection: ...
+    @_builtins.property
+    def alias(self) -> _intarsia_pb2.SetAliasResponse: ...
+    @_builtins.property
+    def deleted(self) -> _intarsia_pb2.DeleteImagesResponse: ...
+    def __init__(
+        self,
+        *,
+        mark: _builtins.bytes = ...,
+        fence: _builtins.bytes = ...,
+        collection: _intarsia_pb2.Collection | None = ...,
+        alias: _intarsia_pb2.SetAliasResponse | None = ...,
+        deleted: _intarsia_pb2.DeleteImagesResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "collection", b"collection", "deleted", b"deleted"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "collection", b"collection", "deleted", b"deleted", "fence", b"fence", "mark", b"mark"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CatalogAnswer: _TypeAlias = CatalogAnswer  # noqa: Y015
+
+@_typing.final
+class CatalogTrail(_message.Message):
+    """Stored: the answers to the last edits, oldest first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___CatalogAnswer]: ...
+    def __init__(
+        self,
+        *,
+        answers: _abc.Iterable[Global___CatalogAnswer] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CatalogTrail: _TypeAlias = CatalogTrail  # noqa: Y015
 
 @_typing.final
 class Header(_message.Message):
@@ -51,19 +184,23 @@ class Header(_message.Message):
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     CODEBOOKS_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def collection(self) -> _intarsia_pb2.Collection: ...
     @_builtins.property
     def codebooks(self) -> _records_pb2.StoredCodebooks: ...
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedCompositeFieldContainer[_intarsia_pb2.Field]: ...
     def __init__(
         self,
         *,
         collection: _intarsia_pb2.Collection | None = ...,
         codebooks: _records_pb2.StoredCodebooks | None = ...,
+        fields: _abc.Iterable[_intarsia_pb2.Field] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["codebooks", b"codebooks", "collection", b"collection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["codebooks", b"codebooks", "collection", b"collection"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["codebooks", b"codebooks", "collection", b"collection", "fields", b"fields"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -107,7 +244,18 @@ class ImageWrite(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     RECORD_FIELD_NUMBER: _builtins.int
     PREVIEW_FIELD_NUMBER: _builtins.int
+    MARK_FIELD_NUMBER: _builtins.int
+    FENCE_FIELD_NUMBER: _builtins.int
+    DELETES_FIELD_NUMBER: _builtins.int
+    KEEPS_BOX_FIELD_NUMBER: _builtins.int
+    CONVERTED_FIELDS_FIELD_NUMBER: _builtins.int
     preview: _builtins.bytes
+    mark: _builtins.bytes
+    """The same for every attempt at one write."""
+    fence: _builtins.bytes
+    deletes: _builtins.bool
+    keeps_box: _builtins.bool
+    """The image's box is the one that the caller found stored. If that has changed, the write fails with NOT_FOUND."""
     @_builtins.property
     def image(self) -> _intarsia_pb2.Image:
         """Its metadata is merged into the stored one. Without a content hash, only that is written."""
@@ -118,20 +266,49 @@ class ImageWrite(_message.Message):
         write fails with NOT_FOUND.
         """
 
+    @_builtins.property
+    def converted_fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Stored fields to read again by their present types."""
+
     def __init__(
         self,
         *,
         image: _intarsia_pb2.Image | None = ...,
         record: _records_pb2.Records | None = ...,
         preview: _builtins.bytes = ...,
+        mark: _builtins.bytes = ...,
+        fence: _builtins.bytes = ...,
+        deletes: _builtins.bool = ...,
+        keeps_box: _builtins.bool = ...,
+        converted_fields: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "preview", b"preview", "record", b"record"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["converted_fields", b"converted_fields", "deletes", b"deletes", "fence", b"fence", "image", b"image", "keeps_box", b"keeps_box", "mark", b"mark", "preview", b"preview", "record", b"record"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ImageWrite: _TypeAlias = ImageWrite  # noqa: Y015
+
+@_typing.final
+class Fences(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FENCES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def fences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        fences: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fences", b"fences"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Fences: _TypeAlias = Fences  # noqa: Y015
 
 @_typing.final
 class WriteRequest(_message.Message):
@@ -142,13 +319,17 @@ class WriteRequest(_message.Message):
     VERBATIM_FIELD_NUMBER: _builtins.int
     MAX_METADATA_BYTES_FIELD_NUMBER: _builtins.int
     verbatim: _builtins.bool
-    """Stores each image exactly as given, its time included, whatever was there."""
+    """Stores each image exactly as given, its time included. In a collection that has a source, it leaves alone, as
+    UNCHANGED, every image that a write of the other kind has touched.
+    """
     max_metadata_bytes: _builtins.int
     """Refuses a write that would leave an image with more."""
     @_builtins.property
     def collection(self) -> _intarsia_pb2.Collection: ...
     @_builtins.property
-    def writes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImageWrite]: ...
+    def writes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImageWrite]:
+        """Each to another id."""
+
     def __init__(
         self,
         *,
@@ -194,6 +375,14 @@ class SelectCandidatesRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     LIKED_FIELD_NUMBER: _builtins.int
     DISLIKED_FIELD_NUMBER: _builtins.int
+    BUDGET_FIELD_NUMBER: _builtins.int
+    IS_BUDGET_OPEN_FIELD_NUMBER: _builtins.int
+    SPENT_GROUPS_FIELD_NUMBER: _builtins.int
+    budget: _builtins.int
+    is_budget_open: _builtins.bool
+    """Whether the budget is the mode's default, of which a share may do."""
+    spent_groups: _builtins.bytes
+    """With `group_by`, the keys of groups to leave out, as little-endian uint64s."""
     @_builtins.property
     def collection(self) -> _intarsia_pb2.Collection: ...
     @_builtins.property
@@ -214,10 +403,13 @@ class SelectCandidatesRequest(_message.Message):
         query: _records_pb2.Records | None = ...,
         liked: _records_pb2.Records | None = ...,
         disliked: _records_pb2.Records | None = ...,
+        budget: _builtins.int = ...,
+        is_budget_open: _builtins.bool = ...,
+        spent_groups: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "disliked", b"disliked", "liked", b"liked", "query", b"query", "search", b"search"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "disliked", b"disliked", "liked", b"liked", "query", b"query", "search", b"search"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "collection", b"collection", "disliked", b"disliked", "is_budget_open", b"is_budget_open", "liked", b"liked", "query", b"query", "search", b"search", "spent_groups", b"spent_groups"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -104,6 +104,7 @@ class Collection(_message.Message):
     MODEL_IDENTITY_FIELD_NUMBER: _builtins.int
     ALIASES_FIELD_NUMBER: _builtins.int
     SOURCE_UID_FIELD_NUMBER: _builtins.int
+    FROM_PREVIEW_COUNT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     uid: _builtins.str
     """Differs between collections that had the same name at different times."""
@@ -124,6 +125,8 @@ class Collection(_message.Message):
     """Names the model's very weights. An extractor with others is refused."""
     source_uid: _builtins.str
     """The uid of the collection that Reindex copied this one from."""
+    from_preview_count: _builtins.int
+    """How many images have `from_preview` set."""
     @_builtins.property
     def feature_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """The version of each kind of feature in the records."""
@@ -149,10 +152,11 @@ class Collection(_message.Message):
         model_identity: _builtins.str = ...,
         aliases: _abc.Iterable[_builtins.str] | None = ...,
         source_uid: _builtins.str = ...,
+        from_preview_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "codebook_version", b"codebook_version", "create_time", b"create_time", "feature_versions", b"feature_versions", "format_version", b"format_version", "image_count", b"image_count", "model", b"model", "model_identity", b"model_identity", "name", b"name", "partitions", b"partitions", "preview_size", b"preview_size", "source_uid", b"source_uid", "training", b"training", "uid", b"uid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "codebook_version", b"codebook_version", "create_time", b"create_time", "feature_versions", b"feature_versions", "format_version", b"format_version", "from_preview_count", b"from_preview_count", "image_count", b"image_count", "model", b"model", "model_identity", b"model_identity", "name", b"name", "partitions", b"partitions", "preview_size", b"preview_size", "source_uid", b"source_uid", "training", b"training", "uid", b"uid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -363,19 +367,23 @@ class ReindexProgress(_message.Message):
 
     COPIED_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
     copied: _builtins.int
     """Images copied by this call so far."""
     total: _builtins.int
     """Images that it has found to need copying."""
+    kept: _builtins.int
+    """Images that differ from the source's and stay so, since they were written to the target or deleted from it."""
     def __init__(
         self,
         *,
         copied: _builtins.int = ...,
         total: _builtins.int = ...,
+        kept: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["copied", b"copied", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["copied", b"copied", "kept", b"kept", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -442,6 +450,105 @@ class ImportCollectionRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ImportCollectionRequest: _TypeAlias = ImportCollectionRequest  # noqa: Y015
+
+@_typing.final
+class Field(_message.Message):
+    """A metadata field. It is declared, or takes its type from its first value. Later values are read by that type."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    CONVERTING_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    type: _builtins.str
+    """text, number[:DECIMAL MARK], date[:FORMAT], boolean, list[:SEPARATOR][ of TYPE], or any, which converts nothing.
+    Empty for a field that has been named and has never had a value.
+    """
+    converting: _builtins.bool
+    """Whether stored values are still being converted to the type. If that was cut short, declare the field again."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        type: _builtins.str = ...,
+        converting: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["converting", b"converting", "name", b"name", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Field: _TypeAlias = Field  # noqa: Y015
+
+@_typing.final
+class ListFieldsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListFieldsRequest: _TypeAlias = ListFieldsRequest  # noqa: Y015
+
+@_typing.final
+class ListFieldsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIELDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedCompositeFieldContainer[Global___Field]: ...
+    def __init__(
+        self,
+        *,
+        fields: _abc.Iterable[Global___Field] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListFieldsResponse: _TypeAlias = ListFieldsResponse  # noqa: Y015
+
+@_typing.final
+class DeclareFieldsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
+    RETYPE_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    retype: _builtins.bool
+    """Lets a field change its type, and converts its stored values."""
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedCompositeFieldContainer[Global___Field]:
+        """At most 10,000."""
+
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        fields: _abc.Iterable[Global___Field] | None = ...,
+        retype: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "fields", b"fields", "retype", b"retype"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeclareFieldsRequest: _TypeAlias = DeclareFieldsRequest  # noqa: Y015
 
 @_typing.final
 class FindDuplicatesRequest(_message.Message):
@@ -579,7 +686,7 @@ Global___ValueList: _TypeAlias = ValueList  # noqa: Y015
 @_typing.final
 class Filter(_message.Message):
     """Picks images by their metadata, or by `id`, `content_hash` or `picture_time`. An empty one picks all.
-    By default at most 32 levels deep.
+    A field that the collection does not know is an error, unless the collection is empty. By default at most 32 levels deep.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -731,12 +838,15 @@ class Image(_message.Message):
     PICTURE_TIME_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
     BOX_FIELD_NUMBER: _builtins.int
+    FROM_PREVIEW_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     width: _builtins.int
     """The upright size of the file that was sent, in pixels."""
     height: _builtins.int
     content_hash: _builtins.str
     """The SHA-256 of the file that was sent, in lower-case hex."""
+    from_preview: _builtins.bool
+    """Whether some features were made from the preview, and so match less well. Upserting the file replaces them."""
     @_builtins.property
     def picture_time(self) -> _timestamp_pb2.Timestamp:
         """When the picture was added or last changed. A change of metadata leaves it alone."""
@@ -757,10 +867,11 @@ class Image(_message.Message):
         picture_time: _timestamp_pb2.Timestamp | None = ...,
         metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
         box: Global___Box | None = ...,
+        from_preview: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "picture_time", b"picture_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "content_hash", b"content_hash", "height", b"height", "id", b"id", "metadata", b"metadata", "picture_time", b"picture_time", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "content_hash", b"content_hash", "from_preview", b"from_preview", "height", b"height", "id", b"id", "metadata", b"metadata", "picture_time", b"picture_time", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -806,13 +917,13 @@ class ImageInput(_message.Message):
     """Saves sending a file that is stored already. NOT_FOUND unless the stored image has this hash."""
     @_builtins.property
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
-        """Fields to set or remove; others stay. By default an image's metadata takes at most 64 KiB. No field may be
-        named `id`, `content_hash` or `picture_time`.
+        """Fields to set or remove; others stay. Each value is read by its Field's type. By default an image's metadata
+        takes at most 64 KiB. No field may be named `id`, `content_hash` or `picture_time`.
         """
 
     @_builtins.property
     def box(self) -> Global___Box:
-        """Indexes only this part, such as the product within a photo."""
+        """Indexes only this part, such as the product within a photo. Left out, the stored box stays; 0,0,1,1 clears it."""
 
     def __init__(
         self,
@@ -1622,14 +1733,14 @@ class SearchRequest(_message.Message):
     mirror: _builtins.bool
     """In SIMILAR, SKETCH and PART, also tries the query flipped left to right."""
     group_by: _builtins.str
-    """Keeps the best image for each value of this field, so that `top_k` counts groups. An image without the
-    field is a group of its own, and a list counts as its first element.
+    """Keeps the best image for each value of this field, which may be built in, so that `top_k` counts groups.
+    An image without the field is a group of its own, and a list counts as its first element.
     """
     page_token: _builtins.str
-    """The `next_page_token` of the page before, with all else but `top_k` the same."""
+    """The `next_page_token` of the page before, with all else but `top_k` and `max_explained` the same."""
     candidate_budget: _builtins.int
     """How many images the candidate stage passes on to be ranked: 1 to 100,000. More are slower and miss less.
-    Each mode has a default, which a large `top_k` raises. If no more images than this match, all are ranked.
+    Each mode has a default. If no more images than this match, all are ranked.
     """
     @_builtins.property
     def query(self) -> Global___Query: ...
@@ -1734,7 +1845,7 @@ class SearchResponse(_message.Message):
     """Empty on the last page."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___SearchResult]:
-        """Best first; equal scores in the order of their ids."""
+        """Best first; equal scores in the order of their ids. The order does not depend on `top_k`."""
 
     @_builtins.property
     def query_objects(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImageObject]:

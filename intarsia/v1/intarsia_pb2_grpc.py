@@ -32,7 +32,8 @@ class IntarsiaStub:
     google.rpc.ErrorInfo whose reason is a stable code. Besides the statuses named below, any call may
     end with UNAVAILABLE or RESOURCE_EXHAUSTED (try again later) or DEADLINE_EXCEEDED. Where the gateway has
     keys, send one as `authorization: Bearer KEY`, or get UNAUTHENTICATED; a read-only key gets PERMISSION_DENIED
-    for calls with side effects. Any call with a filter may end with INVALID_ARGUMENT.
+    for calls with side effects. Any call with a filter may end with INVALID_ARGUMENT. A write that is sent again
+    with the same `idempotency-key` header gets its first attempt's answer.
     """
 
     def __init__(self, channel):
@@ -80,6 +81,16 @@ class IntarsiaStub:
                 '/intarsia.v1.Intarsia/ImportCollection',
                 request_serializer=intarsia_dot_v1_dot_intarsia__pb2.ImportCollectionRequest.SerializeToString,
                 response_deserializer=intarsia_dot_v1_dot_intarsia__pb2.Collection.FromString,
+                _registered_method=True)
+        self.ListFields = channel.unary_unary(
+                '/intarsia.v1.Intarsia/ListFields',
+                request_serializer=intarsia_dot_v1_dot_intarsia__pb2.ListFieldsRequest.SerializeToString,
+                response_deserializer=intarsia_dot_v1_dot_intarsia__pb2.ListFieldsResponse.FromString,
+                _registered_method=True)
+        self.DeclareFields = channel.unary_unary(
+                '/intarsia.v1.Intarsia/DeclareFields',
+                request_serializer=intarsia_dot_v1_dot_intarsia__pb2.DeclareFieldsRequest.SerializeToString,
+                response_deserializer=intarsia_dot_v1_dot_intarsia__pb2.ListFieldsResponse.FromString,
                 _registered_method=True)
         self.UpsertImage = channel.unary_unary(
                 '/intarsia.v1.Intarsia/UpsertImage',
@@ -155,7 +166,8 @@ class IntarsiaServicer:
     google.rpc.ErrorInfo whose reason is a stable code. Besides the statuses named below, any call may
     end with UNAVAILABLE or RESOURCE_EXHAUSTED (try again later) or DEADLINE_EXCEEDED. Where the gateway has
     keys, send one as `authorization: Bearer KEY`, or get UNAUTHENTICATED; a read-only key gets PERMISSION_DENIED
-    for calls with side effects. Any call with a filter may end with INVALID_ARGUMENT.
+    for calls with side effects. Any call with a filter may end with INVALID_ARGUMENT. A write that is sent again
+    with the same `idempotency-key` header gets its first attempt's answer.
     """
 
     def CreateCollection(self, request, context):
@@ -198,9 +210,10 @@ class IntarsiaServicer:
 
     def Reindex(self, request, context):
         """Copies a collection into a new one with another model or the current features, which are extracted from its
-        previews. The source goes on serving. Called again, it resumes. FAILED_PRECONDITION if previews are needed
-        and not kept, or if the target is anything but an unused copy of this source. For the moment that an alias
-        takes to switch, writes through it get UNAVAILABLE (ALIAS_MOVING).
+        previews. The source goes on serving. Called again, it resumes, and leaves alone what was written to the target
+        or deleted from it meanwhile. FAILED_PRECONDITION if previews are needed and not kept, or if the target is not a
+        copy of this source or has an alias. For the moment that an alias takes to switch, writes through it get
+        UNAVAILABLE (ALIAS_MOVING).
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -216,6 +229,21 @@ class IntarsiaServicer:
     def ImportCollection(self, request_iterator, context):
         """Makes a new collection from an exported file, or nothing at all. ALREADY_EXISTS if the name is taken,
         INVALID_ARGUMENT if the file is damaged or cut short, FAILED_PRECONDITION if its format is newer.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFields(self, request, context):
+        """Lists a collection's metadata fields by name. NOT_FOUND for an unknown collection.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeclareFields(self, request, context):
+        """Gives fields their types, and lists all. FAILED_PRECONDITION, with nothing changed, if a field has another type
+        and `retype` is not set, or if a stored value cannot be read as the new one. NOT_FOUND for an unknown collection.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -362,6 +390,16 @@ def add_IntarsiaServicer_to_server(servicer, server):
                     request_deserializer=intarsia_dot_v1_dot_intarsia__pb2.ImportCollectionRequest.FromString,
                     response_serializer=intarsia_dot_v1_dot_intarsia__pb2.Collection.SerializeToString,
             ),
+            'ListFields': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFields,
+                    request_deserializer=intarsia_dot_v1_dot_intarsia__pb2.ListFieldsRequest.FromString,
+                    response_serializer=intarsia_dot_v1_dot_intarsia__pb2.ListFieldsResponse.SerializeToString,
+            ),
+            'DeclareFields': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeclareFields,
+                    request_deserializer=intarsia_dot_v1_dot_intarsia__pb2.DeclareFieldsRequest.FromString,
+                    response_serializer=intarsia_dot_v1_dot_intarsia__pb2.ListFieldsResponse.SerializeToString,
+            ),
             'UpsertImage': grpc.unary_unary_rpc_method_handler(
                     servicer.UpsertImage,
                     request_deserializer=intarsia_dot_v1_dot_intarsia__pb2.UpsertImageRequest.FromString,
@@ -442,7 +480,8 @@ class Intarsia:
     google.rpc.ErrorInfo whose reason is a stable code. Besides the statuses named below, any call may
     end with UNAVAILABLE or RESOURCE_EXHAUSTED (try again later) or DEADLINE_EXCEEDED. Where the gateway has
     keys, send one as `authorization: Bearer KEY`, or get UNAUTHENTICATED; a read-only key gets PERMISSION_DENIED
-    for calls with side effects. Any call with a filter may end with INVALID_ARGUMENT.
+    for calls with side effects. Any call with a filter may end with INVALID_ARGUMENT. A write that is sent again
+    with the same `idempotency-key` header gets its first attempt's answer.
     """
 
     @staticmethod
@@ -651,6 +690,60 @@ class Intarsia:
             '/intarsia.v1.Intarsia/ImportCollection',
             intarsia_dot_v1_dot_intarsia__pb2.ImportCollectionRequest.SerializeToString,
             intarsia_dot_v1_dot_intarsia__pb2.Collection.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFields(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/intarsia.v1.Intarsia/ListFields',
+            intarsia_dot_v1_dot_intarsia__pb2.ListFieldsRequest.SerializeToString,
+            intarsia_dot_v1_dot_intarsia__pb2.ListFieldsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeclareFields(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/intarsia.v1.Intarsia/DeclareFields',
+            intarsia_dot_v1_dot_intarsia__pb2.DeclareFieldsRequest.SerializeToString,
+            intarsia_dot_v1_dot_intarsia__pb2.ListFieldsResponse.FromString,
             options,
             channel_credentials,
             insecure,

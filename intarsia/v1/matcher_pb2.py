@@ -26,7 +26,7 @@ from intarsia.v1 import intarsia_pb2 as intarsia_dot_v1_dot_intarsia__pb2
 from intarsia.v1 import records_pb2 as intarsia_dot_v1_dot_records__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19intarsia/v1/matcher.proto\x12\x0bintarsia.v1\x1a\x1aintarsia/v1/intarsia.proto\x1a\x19intarsia/v1/records.proto\"\x85\x02\n\x0bRankRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12*\n\x06search\x18\x02 \x01(\x0b\x32\x1a.intarsia.v1.SearchRequest\x12#\n\x05query\x18\x03 \x01(\x0b\x32\x14.intarsia.v1.Records\x12+\n\ncandidates\x18\x04 \x01(\x0b\x32\x17.intarsia.v1.Candidates\x12#\n\x05liked\x18\x05 \x01(\x0b\x32\x14.intarsia.v1.Records\x12&\n\x08\x64isliked\x18\x06 \x01(\x0b\x32\x14.intarsia.v1.Records2\x92\x01\n\x07Matcher\x12=\n\x04Rank\x12\x18.intarsia.v1.RankRequest\x1a\x1b.intarsia.v1.SearchResponse\x12H\n\x0e\x46indDuplicates\x12\x17.intarsia.v1.Collection\x1a\x1b.intarsia.v1.DuplicateGroup0\x01\x42\x38\n\x0eio.intarsia.v1B\x0cMatcherProtoP\x01Z\x16intarsia/v1;intarsiav1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19intarsia/v1/matcher.proto\x12\x0bintarsia.v1\x1a\x1aintarsia/v1/intarsia.proto\x1a\x19intarsia/v1/records.proto\"\xd8\x01\n\x0bRankRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12*\n\x06search\x18\x02 \x01(\x0b\x32\x1a.intarsia.v1.SearchRequest\x12#\n\x05query\x18\x03 \x01(\x0b\x32\x14.intarsia.v1.Records\x12#\n\x05liked\x18\x04 \x01(\x0b\x32\x14.intarsia.v1.Records\x12&\n\x08\x64isliked\x18\x05 \x01(\x0b\x32\x14.intarsia.v1.Records\"O\n\x0cRankResponse\x12)\n\x04page\x18\x01 \x01(\x0b\x32\x1b.intarsia.v1.SearchResponse\x12\x14\n\x0chave_details\x18\x02 \x01(\x08\x32\x90\x01\n\x07Matcher\x12;\n\x04Rank\x12\x18.intarsia.v1.RankRequest\x1a\x19.intarsia.v1.RankResponse\x12H\n\x0e\x46indDuplicates\x12\x17.intarsia.v1.Collection\x1a\x1b.intarsia.v1.DuplicateGroup0\x01\x42\x38\n\x0eio.intarsia.v1B\x0cMatcherProtoP\x01Z\x16intarsia/v1;intarsiav1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,7 +35,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\016io.intarsia.v1B\014MatcherProtoP\001Z\026intarsia/v1;intarsiav1'
   _globals['_RANKREQUEST']._serialized_start=98
-  _globals['_RANKREQUEST']._serialized_end=359
-  _globals['_MATCHER']._serialized_start=362
-  _globals['_MATCHER']._serialized_end=508
+  _globals['_RANKREQUEST']._serialized_end=314
+  _globals['_RANKRESPONSE']._serialized_start=316
+  _globals['_RANKRESPONSE']._serialized_end=395
+  _globals['_MATCHER']._serialized_start=398
+  _globals['_MATCHER']._serialized_end=542
 # @@protoc_insertion_point(module_scope)

@@ -25,7 +25,6 @@ class RankRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
     QUERY_FIELD_NUMBER: _builtins.int
-    CANDIDATES_FIELD_NUMBER: _builtins.int
     LIKED_FIELD_NUMBER: _builtins.int
     DISLIKED_FIELD_NUMBER: _builtins.int
     @_builtins.property
@@ -37,8 +36,6 @@ class RankRequest(_message.Message):
     @_builtins.property
     def query(self) -> _records_pb2.Records: ...
     @_builtins.property
-    def candidates(self) -> _records_pb2.Candidates: ...
-    @_builtins.property
     def liked(self) -> _records_pb2.Records: ...
     @_builtins.property
     def disliked(self) -> _records_pb2.Records: ...
@@ -48,14 +45,37 @@ class RankRequest(_message.Message):
         collection: _intarsia_pb2.Collection | None = ...,
         search: _intarsia_pb2.SearchRequest | None = ...,
         query: _records_pb2.Records | None = ...,
-        candidates: _records_pb2.Candidates | None = ...,
         liked: _records_pb2.Records | None = ...,
         disliked: _records_pb2.Records | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "collection", b"collection", "disliked", b"disliked", "liked", b"liked", "query", b"query", "search", b"search"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "disliked", b"disliked", "liked", b"liked", "query", b"query", "search", b"search"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "collection", b"collection", "disliked", b"disliked", "liked", b"liked", "query", b"query", "search", b"search"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "disliked", b"disliked", "liked", b"liked", "query", b"query", "search", b"search"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RankRequest: _TypeAlias = RankRequest  # noqa: Y015
+
+@_typing.final
+class RankResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_FIELD_NUMBER: _builtins.int
+    HAVE_DETAILS_FIELD_NUMBER: _builtins.int
+    have_details: _builtins.bool
+    """Whether any image of the collection has metadata or a box, for results to carry."""
+    @_builtins.property
+    def page(self) -> _intarsia_pb2.SearchResponse: ...
+    def __init__(
+        self,
+        *,
+        page: _intarsia_pb2.SearchResponse | None = ...,
+        have_details: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["page", b"page"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["have_details", b"have_details", "page", b"page"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RankResponse: _TypeAlias = RankResponse  # noqa: Y015

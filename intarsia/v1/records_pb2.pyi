@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from intarsia.v1 import intarsia_pb2 as _intarsia_pb2
 import builtins as _builtins
 import sys
@@ -72,15 +73,38 @@ class Entry(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    class _Origin:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _OriginEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Entry._Origin.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        ORIGIN_UNSPECIFIED: Entry._Origin.ValueType  # 0
+        """Written in format 1."""
+        DIRECT: Entry._Origin.ValueType  # 1
+        COPY: Entry._Origin.ValueType  # 2
+        """Copied from the collection's source, and not written to since."""
+        EDITED_COPY: Entry._Origin.ValueType  # 3
+
+    class Origin(_Origin, metaclass=_OriginEnumTypeWrapper): ...
+    ORIGIN_UNSPECIFIED: Entry.Origin.ValueType  # 0
+    """Written in format 1."""
+    DIRECT: Entry.Origin.ValueType  # 1
+    COPY: Entry.Origin.ValueType  # 2
+    """Copied from the collection's source, and not written to since."""
+    EDITED_COPY: Entry.Origin.ValueType  # 3
+
     IMAGE_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     CODEBOOK_VERSION_FIELD_NUMBER: _builtins.int
     CODES_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     """A random number that names this picture's record, and so is a safe cache key."""
     codebook_version: _builtins.int
     """What the codebooks of this version make of the record. Codes of any other version are made again."""
     codes: _builtins.bytes
+    origin: Global___Entry.Origin.ValueType
     @_builtins.property
     def image(self) -> _intarsia_pb2.Image: ...
     def __init__(
@@ -90,10 +114,11 @@ class Entry(_message.Message):
         revision: _builtins.int = ...,
         codebook_version: _builtins.int = ...,
         codes: _builtins.bytes = ...,
+        origin: Global___Entry.Origin.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["codebook_version", b"codebook_version", "codes", b"codes", "image", b"image", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["codebook_version", b"codebook_version", "codes", b"codes", "image", b"image", "origin", b"origin", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -207,19 +232,19 @@ class Candidates(_message.Message):
     ELEMENT_DIFFERENCES_FIELD_NUMBER: _builtins.int
     GROUPS_FIELD_NUMBER: _builtins.int
     HAVE_DETAILS_FIELD_NUMBER: _builtins.int
-    SPENT_GROUPS_FIELD_NUMBER: _builtins.int
+    SKIPPED_GROUPS_FIELD_NUMBER: _builtins.int
     revisions: _builtins.bytes
     """One little-endian uint64 per id."""
     exhaustive: _builtins.bool
-    """Whether these, with those that earlier pages have used up, are all that the search could return."""
+    """Whether these are all that the search could still return."""
     element_differences: _builtins.bytes
     """In FEATURE_ELEMENTS, for each id and then for the query and each example, 14 bytes: 1 where their codes differ."""
     groups: _builtins.bytes
-    """With `group_by`, one little-endian int64 per id, equal within a group."""
+    """With `group_by`, one little-endian uint64 per id: its group's key."""
     have_details: _builtins.bool
     """Whether any image of the collection has metadata or a box, for results to carry."""
-    spent_groups: _builtins.bytes
-    """The groups of the candidates that earlier pages have used up."""
+    skipped_groups: _builtins.bool
+    """Whether any image was left out for its group."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -231,11 +256,11 @@ class Candidates(_message.Message):
         element_differences: _builtins.bytes = ...,
         groups: _builtins.bytes = ...,
         have_details: _builtins.bool = ...,
-        spent_groups: _builtins.bytes = ...,
+        skipped_groups: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["element_differences", b"element_differences", "exhaustive", b"exhaustive", "groups", b"groups", "have_details", b"have_details", "ids", b"ids", "revisions", b"revisions", "spent_groups", b"spent_groups"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["element_differences", b"element_differences", "exhaustive", b"exhaustive", "groups", b"groups", "have_details", b"have_details", "ids", b"ids", "revisions", b"revisions", "skipped_groups", b"skipped_groups"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -243,35 +268,61 @@ Global___Candidates: _TypeAlias = Candidates  # noqa: Y015
 
 @_typing.final
 class Cursor(_message.Message):
-    """What a page token holds: the last item of the page before."""
+    """What a listing's page token holds: the last id of the page before."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ID_FIELD_NUMBER: _builtins.int
-    SCORE_FIELD_NUMBER: _builtins.int
-    SEARCH_FIELD_NUMBER: _builtins.int
-    BUDGET_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    score: _builtins.float
-    search: _builtins.int
-    """A checksum of the search, so that a token is not used with another."""
-    budget: _builtins.int
-    """The first page's candidate budget, and how many ever larger sets of candidates have been used up since."""
-    round: _builtins.int
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
-        score: _builtins.float = ...,
-        search: _builtins.int = ...,
-        budget: _builtins.int = ...,
-        round: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "id", b"id", "round", b"round", "score", b"score", "search", b"search"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Cursor: _TypeAlias = Cursor  # noqa: Y015
+
+@_typing.final
+class SearchCursor(_message.Message):
+    """What a search's page token holds."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    SEEN_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    SEEN_BEFORE_ROUND_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    search: _builtins.int
+    """A checksum of the search, so that a token is not used with another."""
+    seen: _builtins.bytes
+    """The keys of the images or groups returned so far, as little-endian uint64s."""
+    round: _builtins.int
+    """The round of candidates under way, and how many keys had been seen when it began."""
+    seen_before_round: _builtins.int
+    id: _builtins.str
+    """The last result."""
+    score: _builtins.float
+    def __init__(
+        self,
+        *,
+        search: _builtins.int = ...,
+        seen: _builtins.bytes = ...,
+        round: _builtins.int = ...,
+        seen_before_round: _builtins.int = ...,
+        id: _builtins.str = ...,
+        score: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "round", b"round", "score", b"score", "search", b"search", "seen", b"seen", "seen_before_round", b"seen_before_round"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchCursor: _TypeAlias = SearchCursor  # noqa: Y015

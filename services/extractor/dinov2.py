@@ -23,13 +23,18 @@ def model_file(cache: Path, quantise: bool) -> Path:
         # Another process may be doing the same; neither may see half a file.
         with tempfile.TemporaryDirectory(dir=cache) as folder:
             draft = Path(folder, path.name)
-            draft.write_bytes(build(published_weights(), quantise).SerializeToString())
+            draft.write_bytes(build(published_weights(Path(folder)), quantise).SerializeToString())
             draft.replace(path)
     return path
 
 
-def published_weights() -> dict[str, Floats]:
-    from huggingface_hub import hf_hub_download
+def published_weights(scratch: Path) -> dict[str, Floats]:
+    """From the hub client's own cache if they are there. That may be read-only, so a download goes to `scratch`."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from safetensors.numpy import load_file
 
-    return load_file(hf_hub_download(DEFAULT_MODEL, "model.safetensors", revision=REVISION))
+    file = DEFAULT_MODEL, "model.safetensors"
+    cached = try_to_load_from_cache(*file, revision=REVISION)
+    return load_file(
+        cached if isinstance(cached, str) else hf_hub_download(*file, revision=REVISION, cache_dir=scratch)
+    )

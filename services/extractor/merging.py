@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, compiled
+from intarsia.arrays import Floats, Integers
+from intarsia.compiling import compiled
 
 # Flat artwork ties at a cost of zero. This makes small regions go first, which keeps boundaries short.
 _TIE_BREAK = 1e-6

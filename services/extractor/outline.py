@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from intarsia.arrays import Floats, Integers, Rows, compiled
+from intarsia.arrays import Floats, Integers, Rows
+from intarsia.compiling import compiled
 from intarsia.extractor.scene import Scene
 from intarsia.extractor.silhouette import silhouette
 from intarsia.records.outline import OUTLINE, POINTS, STEPS_PER_UNIT

@@ -1,10 +1,15 @@
 """Pictures to image files."""
 
+import io
+
 import cv2
 import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from intarsia.arrays import Mask, Picture
 from intarsia.colours import parse_colour
+from intarsia.files import DRAWING_MARK
 from intarsia.v1.intarsia_pb2 import ImageObject
 
 _QUALITY = 85
@@ -35,7 +40,10 @@ def drawing(picture: Picture, masks: Mask, objects: list[ImageObject]) -> bytes:
         x, y = cv2.minMaxLoc(depth)[3]
         ink = (0, 0, 0, 255) if objects[label].luv[0] > 55 else (255, 255, 255, 255)
         cv2.putText(canvas, str(label), (x - 4 * len(str(label)), y + 4), cv2.FONT_HERSHEY_SIMPLEX, 0.4, ink)
-    return cv2.imencode(".png", cv2.cvtColor(canvas, cv2.COLOR_RGBA2BGRA))[1].tobytes()
+    file, header = io.BytesIO(), PngInfo()
+    header.add_text("Comment", DRAWING_MARK)
+    Image.fromarray(canvas).save(file, "PNG", pnginfo=header, compress_level=1)
+    return file.getvalue()
 
 
 def _fitted(picture: Picture, side: int) -> tuple[int, int]:

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Mask, Rows, compiled
+from intarsia.arrays import Floats, Integers, Mask, Rows
+from intarsia.compiling import compiled
 from intarsia.extractor.merging import MergeTree
 from intarsia.extractor.scene import Scene
 from intarsia.records.regions import FULL, OBJECTS, OPACITY, PIECES, REGIONS, TEXTURE, TONE, assemble, border, to_tones

@@ -7,9 +7,11 @@ from intarsia.arrays import Picture
 from intarsia.colours import parse_colour
 from intarsia.extractor.framing import PICTURE_SIDE
 from intarsia.extractor.scene import GRID_SIDE
+from intarsia.records.palette import SMALLEST_SHARE
 from intarsia.v1 import intarsia_pb2 as api
 
 _DEFAULT_STROKE_WIDTH = 0.05
+_LEAST_SHARE = 1.25 * SMALLEST_SHARE  # Or a colour that was asked for would be taken for a speck.
 _ANGLES = np.linspace(0, 2 * np.pi, 90, endpoint=False)
 _OUTLINES = {  # Within the unit square.
     "rectangle": np.array([[0, 0], [1, 0], [1, 1], [0, 1]]),
@@ -23,6 +25,7 @@ def paint_palette(palette: api.Palette) -> Picture:
     if not shares.all():
         rest = 1 - shares.sum()
         shares[shares == 0] = rest / (shares == 0).sum() if rest > 0.01 else shares[shares > 0].mean()
+    shares = np.maximum(shares / shares.sum(), _LEAST_SHARE)
     ends = np.cumsum(shares) / shares.sum()
     inks = np.array([(*parse_colour(colour.color)[:3], 255) for colour in palette.colors], np.uint8)
     # Whole cells of the extractor's grid, so that no colours blend.

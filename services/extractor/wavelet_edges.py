@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import pywt
 
-from intarsia.arrays import Floats, Integers, Picture, compiled
+from intarsia.arrays import Floats, Integers, Picture
+from intarsia.compiling import compiled
 from intarsia.records.elements import INVARIANTS, SCALES
 from intarsia.records.pairs import HU_DEGREES
 

@@ -2,11 +2,10 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, KeysView, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import reduce
-from hashlib import blake2b
 from itertools import repeat
 from typing import Any
 
@@ -17,6 +16,7 @@ from intarsia.arrays import Integers, Mask
 from intarsia.errors import InvalidArgumentError
 from intarsia.indexer.column import Column
 from intarsia.metadata import to_value
+from intarsia.paging import result_key
 from intarsia.v1.intarsia_pb2 import Condition, Filter, Image, Value
 
 _COMPARE: dict[int, Callable[[Any, Any], Any]] = {
@@ -47,14 +47,14 @@ class _Postings:
         texts = self.texts
         self.values.extend([texts.setdefault(text, len(texts)) for text in values] if self.kind == "text" else values)
 
-    def hashes(self, places: Integers) -> list[int]:
-        values = self.values.values[places].tolist()
+    def group_keys(self, places: Integers) -> Integers:
+        distinct, numbers = np.unique(self.values.values[places], return_inverse=True)
+        values = distinct.tolist()
         if self.kind == "text":
             if len(self._texts_in_order) < len(self.texts):
                 self._texts_in_order = list(self.texts)
             values = [self._texts_in_order[number] for number in values]
-        digests = (blake2b(f"{self.kind} {value}".encode(), digest_size=8).digest() for value in values)
-        return [int.from_bytes(digest, signed=True) for digest in digests]
+        return _keys(f"{self.kind} {value}" for value in values)[numbers]
 
     def mark(self, picked: Mask, how: int, wanted: list[Any]) -> None:
         values = self.values.values
@@ -80,6 +80,7 @@ class Fields:
         self._ids, self._slots = ids, slots
         self._hashes = Column("S64")
         self._postings: dict[str, dict[str, _Postings]] = {}
+        self._group_keys: dict[str, Column] = {}
         self.have_details = False
 
     def extend(self, images: Sequence[Image]) -> None:
@@ -113,15 +114,30 @@ class Fields:
                 return reduce(np.logical_and, (self.matching(part, alive) for part in where.all_of.filters))
         return reduce(np.logical_or, (self.matching(part, alive) for part in where.any_of.filters))
 
-    def groups(self, field: str, slots: Integers, otherwise: Integers) -> Integers:
-        """A number for each slot, equal where the field's first value is, in this index and in any other."""
-        groups = otherwise.copy()
+    def names(self) -> KeysView[str]:
+        return self._postings.keys()
+
+    def group_keys(self, field: str) -> Integers:
+        """A key for each slot, equal where the field's first value is, in this index and in any other.
+
+        An image without the field is a group of its own.
+        """
+        keys = self._group_keys.setdefault(field, Column("<u8"))
+        if slots := range(len(keys.values), len(self._ids)):
+            keys.extend(self._new_group_keys(field, np.array(slots, np.int32)))
+        return keys.values
+
+    def _new_group_keys(self, field: str, slots: Integers) -> Integers:
+        if field == "content_hash":
+            return _keys(map(bytes.decode, self._hashes.values[slots].tolist()))
+        keys = np.zeros(len(slots), "<u8")
         for postings in self._postings.get(field, {}).values():
             holders = postings.slots.values
-            places = np.searchsorted(holders, slots.astype(np.int32)).clip(max=len(holders) - 1)
+            places = np.searchsorted(holders, slots).clip(max=len(holders) - 1)
             present = holders[places] == slots
-            groups[present] = postings.hashes(places[present])
-        return groups
+            keys[present] = postings.group_keys(places[present])
+        keys[keys == 0] = _keys(f"id {self._ids[slot]}" for slot in slots[keys == 0].tolist())
+        return keys
 
     def _condition(self, condition: Condition, alive: Mask) -> Mask:
         field, how = condition.field, condition.operator
@@ -163,14 +179,15 @@ class Fields:
         """A comparison that can never hold is a slip, and an empty result would hide it."""
         if kinds := self._kinds_in_use(field, alive):
             given = value.WhichOneof("kind")
-            hint = "; quote it, or store the field with that type" if kinds[0] == "text" else ""
+            hint = "; quote it, or change its type with `intarsia fields --retype`" if kinds[0] == "text" else ""
             raise InvalidArgumentError(f"{field!r} holds {kinds[0]} values, not {given} values{hint}", "BAD_FILTER")
-        for other in self._postings:
-            if other.casefold() == field.casefold() and self._kinds_in_use(other, alive):
-                raise InvalidArgumentError(f"no image has the field {field!r}; write {other!r}", "BAD_FILTER")
 
     def _kinds_in_use(self, field: str, alive: Mask) -> list[str]:
         return [kind for kind, postings in self._postings.get(field, {}).items() if alive[postings.slots.values].any()]
+
+
+def _keys(texts: Iterable[str]) -> Integers:
+    return np.fromiter(map(result_key, texts), "<u8")
 
 
 def _scalars(value: Value) -> Iterator[tuple[str, Any]]:

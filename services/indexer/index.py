@@ -3,18 +3,20 @@
 import bisect
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from intarsia.arrays import Integers, Mask
-from intarsia.budgets import budgets
+from intarsia.arrays import Mask
+from intarsia.errors import InvalidArgumentError, suggestion
 from intarsia.indexer.candidates.selector import Selector
 from intarsia.indexer.codebooks import Codebooks
 from intarsia.indexer.column import Column
 from intarsia.indexer.fields import Fields
 from intarsia.indexer.images import StoredImages
+from intarsia.indexer.schema import remembered_fields
 from intarsia.indexer.store.base import Shelf, Store
+from intarsia.metadata import BUILT_IN_FIELDS, fields_in
 from intarsia.shards import Shard
 from intarsia.v1.indexer_pb2 import SelectCandidatesRequest
 from intarsia.v1.intarsia_pb2 import FEATURE_ELEMENTS, Collection, Filter
@@ -45,6 +47,7 @@ class Index:
         self._revisions = Column("<u8")
         self._partitions = Column(np.uint16)
         self._alive = Column(bool)
+        self._from_preview = Column(bool)
         self._selector = Selector(codebooks)
         self._slots_by_id: list[int] = []
         self._fields = Fields(self._ids, self._slots)
@@ -55,6 +58,10 @@ class Index:
     @property
     def is_wasteful(self) -> bool:
         return len(self._ids) > 1.5 * len(self) + _SPARE_SLOTS
+
+    @property
+    def from_preview_count(self) -> int:
+        return int(np.count_nonzero(self._from_preview.values & self._alive.values))
 
     @property
     def whole_count(self) -> int:
@@ -81,7 +88,10 @@ class Index:
     def matching(self, where: Filter) -> Mask:
         """The slots of the images that a filter picks."""
         alive = self._alive.values
-        return alive & self._fields.matching(where, alive) if where.ByteSize() else alive
+        if not where.ByteSize():
+            return alive
+        self._check_known(fields_in(where))
+        return alive & self._fields.matching(where, alive)
 
     def ids_after(self, last: str, count: int, where: Filter) -> list[str]:
         """The next `count` ids that a filter picks, in order."""
@@ -105,27 +115,35 @@ class Index:
         search, revisions = request.search, self._revisions.values
         matching = self.matching(search.filter)
         count = int(np.count_nonzero(matching)) if search.filter.ByteSize() else len(self)
-        own_budgets = [math.ceil(budget * self._share) for budget in budgets(search)]
-        *earlier, slots = self._selector.choose(request, matching, count, own_budgets, revisions)
-        spent = np.unique(np.concatenate([slots[:0], *earlier]))
-        slots = np.setdiff1d(slots, spent, assume_unique=True)
+        whole_count = count
+        if search.group_by:
+            self._check_known([search.group_by])
+            if request.spent_groups:
+                keys = self._fields.group_keys(search.group_by)
+                matching = matching & ~np.isin(keys, np.frombuffer(request.spent_groups, "<u8"))
+                count = int(np.count_nonzero(matching))
+        slots = self._selector.choose(request, matching, count, math.ceil(request.budget * self._share), revisions)
         candidates = Candidates(
             ids=list(map(self._ids.__getitem__, slots.tolist())),
             revisions=revisions[slots].tobytes(),
-            exhaustive=len(slots) + len(spent) == count,
+            exhaustive=len(slots) == count,
+            skipped_groups=count < whole_count,
             have_details=self._fields.have_details,
         )
         if search.group_by:
-            candidates.groups, candidates.spent_groups = (
-                self._groups(search.group_by, each) for each in (slots, spent)
-            )
+            candidates.groups = self._fields.group_keys(search.group_by)[slots].tobytes()
         if search.mode == FEATURE_ELEMENTS and len(slots):
             candidates.element_differences = self._selector.element_differences(request, slots).tobytes()
         return candidates
 
-    def _groups(self, field: str, slots: Integers) -> bytes:
-        """An image without the field is a group of its own."""
-        return self._fields.groups(field, slots, self._revisions.values[slots].view("<i8")).tobytes()
+    def _check_known(self, names: Iterable[str]) -> None:
+        """A misspelt field would pick nothing, or everything, or group nothing."""
+        unseen = set(names) - self._fields.names() - set(BUILT_IN_FIELDS)
+        if unseen and len(self):
+            known = {field.name for field in remembered_fields(self._store, self._collection).fields}
+            for name in sorted(unseen - known):
+                nearest = suggestion(name, [*known, *BUILT_IN_FIELDS])
+                raise InvalidArgumentError(f"the collection has no field {name!r}{nearest}", "BAD_FILTER")
 
     def _take(self, partition: int, stored: Mapping[str, bytes]) -> None:
         entries = self._images.entries(stored, self.codebooks)
@@ -140,6 +158,7 @@ class Index:
         if self.codebooks.version:
             codes = b"".join([entry.codes for entry in entries.values()])
             self._selector.extend(np.frombuffer(codes, self.codebooks.dtype))
+        self._from_preview.extend([entry.image.from_preview for entry in entries.values()])
         self._alive.extend(np.ones(len(entries)))
 
     def _forget(self, image_id: str) -> None:

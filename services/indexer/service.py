@@ -10,7 +10,9 @@ from intarsia.indexer.catalog import Catalog
 from intarsia.indexer.codebooks import Codebooks
 from intarsia.indexer.follower import Follower
 from intarsia.indexer.images import StoredImages
-from intarsia.indexer.store.base import Shelf, Store
+from intarsia.indexer.schema import Schema, remembered_fields
+from intarsia.indexer.store.base import MARK_BYTES, Shelf, Store, Swap
+from intarsia.indexer.writing import Writer
 from intarsia.paging import from_token, to_token
 from intarsia.shards import WHOLE, Shard
 from intarsia.v1 import indexer_pb2 as internal
@@ -38,8 +40,18 @@ class Indexer:
         self._upkeep = threading.Thread(target=self._keep_up, daemon=True)
         self._upkeep.start()
 
-    def create_collection(self, request: api.Collection) -> api.Collection:
-        return self._catalog.create(request)
+    def edit_catalog(self, request: internal.CatalogEdit) -> internal.CatalogAnswer:
+        def declaring() -> list[Swap]:
+            if not self._catalog.exists(request.declare.collection):
+                raise unknown_collection(request.declare.collection.name)
+            schema = Schema(self._store, request.declare.collection)
+            schema.declare(request.declare.fields)
+            return schema.swaps()
+
+        answer = self._catalog.edit(request, declaring)
+        if request.HasField("delete"):
+            self._catalog.empty_trash()
+        return answer
 
     def list_collections(self, request: api.ListCollectionsRequest) -> api.ListCollectionsResponse:
         response = api.ListCollectionsResponse(collections=self._catalog.all())
@@ -56,15 +68,12 @@ class Indexer:
         follower = self._follower(collection)
         with follower.current() as index:
             collection.image_count, collection.codebook_version = len(index), index.codebooks.version
+            collection.from_preview_count = index.from_preview_count
             collection.training = index.has_outgrown_codebooks
         return collection
 
-    def delete_collection(self, request: api.DeleteCollectionRequest) -> api.DeleteCollectionResponse:
-        self._catalog.delete(request.name)
-        return api.DeleteCollectionResponse()
-
-    def rename_collection(self, request: internal.RenameCollectionRequest) -> api.Collection:
-        return self._catalog.rename(request.collection.name, request.name)
+    def list_fields(self, request: api.Collection) -> api.ListFieldsResponse:
+        return remembered_fields(self._store, request)
 
     def get_codebooks(self, request: api.Collection) -> StoredCodebooks:
         return self._catalog.codebooks(request)
@@ -76,20 +85,18 @@ class Indexer:
             self._followers.pop(request.collection.uid, None)
         return request.collection
 
-    def set_alias(self, request: api.SetAliasRequest) -> api.SetAliasResponse:
-        return api.SetAliasResponse(previous=self._catalog.set_alias(request.alias, request.collection))
+    def read_fences(self, request: api.BatchGetImagesRequest) -> internal.Fences:
+        trails = self._store.trails(self._catalog.find(request.collection), request.ids)
+        return internal.Fences(fences=[trail[-MARK_BYTES:] for trail in trails])
 
     def write(self, request: internal.WriteRequest) -> internal.WriteResponse:
         collection = request.collection
         self._written.add(collection.uid)
-        results = StoredImages(self._store, collection).write(request, self._follower(collection).codebooks)
+        results = Writer(self._store, self._catalog, request, self._follower(collection).codebooks).run()
         if not self._catalog.exists(collection):  # Deleted while these images were on their way.
             self._store.purge(collection)
             raise unknown_collection(collection.name)
         return internal.WriteResponse(results=results)
-
-    def delete_images(self, request: api.DeleteImagesRequest) -> api.DeleteImagesResponse:
-        return api.DeleteImagesResponse(deleted_count=self._images(request.collection).delete(list(request.ids)))
 
     def count_images(self, request: api.CountImagesRequest) -> api.CountImagesResponse:
         with self._follower(self._catalog.find(request.collection)).current() as index:

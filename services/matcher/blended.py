@@ -59,6 +59,9 @@ class Similar(Aligned, GroupedRanking):
 class Shape(GroupedRanking):
     group_say = 2.0
 
+    def check_query(self) -> None:
+        self.require_figure()
+
     def distances(self, stored: Batch, places: Integers) -> Floats:
         return blending.shape_distances(
             self.weights,

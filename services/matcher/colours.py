@@ -10,24 +10,32 @@ from intarsia.weights import Terms
 
 # The difference of tones that costs a half.
 HALF_COLOUR = 30.0
+# A colour is present if it takes this part of its wanted share, or this much of the image.
+_PRESENT_PART, _PRESENT_SHARE = 0.25, 0.1
+# The part of the distance that absence decides, however small the absent colour's share.
+_ABSENCE_WEIGHT = 0.5
+# Raising it lets the most absent colour count for more beside the others.
+_ABSENCE_POWER = 4
 
 
 def distances(wanted: Palette, stored: Rows) -> Floats:
     """From 0 to 1 for each stored image. Wanted shares are above 0, and only their ratios matter."""
-    return np.asarray(np.clip(_costs(wanted, stored) @ _normalised(wanted.shares), 0, 1))
+    return _total(wanted, *_costs(wanted, stored))
 
 
 def explain(wanted: Palette, stored: Rows) -> list[Explanation]:
     """Each wanted colour, numbered as given, is paired with a large object close to it."""
     explanations = []
-    for found, costs in zip(objects_by_row(stored), _costs(wanted, stored), strict=True):
+    shortfalls, absences = _costs(wanted, stored)
+    totals = _total(wanted, shortfalls, absences).tolist()
+    for found, costs, total in zip(objects_by_row(stored), shortfalls, totals, strict=True):
         gaps = np.linalg.norm(to_tones(wanted.colours)[:, None] - to_tones(found.colours), axis=2)
         pairs = [
             Pair(colour, int(np.argmin(row - HALF_COLOUR * found.areas)), Terms(colour=float(costs[colour])))
             for colour, row in enumerate(gaps)
             if len(row)
         ]
-        explanations.append(Explanation(Terms(colour=float(costs @ _normalised(wanted.shares))), pairs))
+        explanations.append(Explanation(Terms(colour=total), pairs))
     return explanations
 
 
@@ -36,17 +44,32 @@ def _normalised(shares: Floats) -> Floats:
     return np.asarray(scaled / scaled.sum())
 
 
-def _costs(wanted: Palette, stored: Rows) -> Floats:
-    """(images, colours), in 0..1. The largest share is served first, and what is missing costs 1."""
-    shares, supply = _normalised(wanted.shares), piece_shares(stored)
-    tones = stored["pieces"][:, TONE].astype(np.float32)
-    costs = np.ones((len(stored), len(shares)))
+def _total(wanted: Palette, shortfalls: Floats, absences: Floats) -> Floats:
+    absence = (absences**_ABSENCE_POWER).mean(axis=1) ** (1 / _ABSENCE_POWER)
+    shortfall = np.einsum("ic,c", shortfalls, _normalised(wanted.shares))
+    return np.asarray(np.clip(shortfall + _ABSENCE_WEIGHT * (absence - shortfall), 0, 1))
+
+
+def _costs(wanted: Palette, stored: Rows) -> tuple[Floats, Floats]:
+    """Twice (images, colours), in 0..1: how far each colour is from its whole share, and from being present at all.
+
+    The largest share is served first, and what is missing costs 1.
+    """
+    shares, whole = _normalised(wanted.shares), piece_shares(stored)
+    tones, supply = stored["pieces"][:, TONE].astype(np.float32), whole.copy()
+    shortfalls, absences = np.ones((2, len(stored), len(shares)))
     images = np.arange(len(stored))[:, None]
     for colour in np.argsort(-shares, kind="stable"):
         gaps = ((tones - to_tones(wanted.colours[colour])[:, None]) ** 2).sum(axis=1)
         closest = images, gaps.argsort(axis=1, kind="stable")
-        taken = np.diff(np.minimum(supply[closest].cumsum(axis=1), shares[colour]), prepend=0)
+        likeness, share = HALF_COLOUR**2 / (gaps[closest] + HALF_COLOUR**2), max(shares[colour], 1e-12)
+        taken, trace = _taken(supply[closest], share), min(_PRESENT_PART * share, _PRESENT_SHARE)
         supply[closest] -= taken
-        likeness = HALF_COLOUR**2 / (gaps[closest] + HALF_COLOUR**2)
-        costs[:, colour] -= (taken * likeness).sum(axis=1) / max(shares[colour], 1e-12)
-    return np.clip(costs, 0, 1)
+        shortfalls[:, colour] -= (taken * likeness).sum(axis=1) / share
+        absences[:, colour] -= (_taken(whole[closest], trace) * likeness).sum(axis=1) / trace
+    return np.clip(shortfalls, 0, 1), np.clip(absences, 0, 1)
+
+
+def _taken(supply: Floats, share: float) -> Floats:
+    """How much each piece gives towards a share, the first pieces first."""
+    return np.asarray(np.diff(np.minimum(supply.cumsum(axis=1), share), prepend=0))

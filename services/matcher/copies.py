@@ -9,7 +9,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Rows, compiled
+from intarsia.arrays import Floats, Integers, Rows
+from intarsia.compiling import compiled
 from intarsia.records.regions import FULL, OPACITY, PIECES, TONE, label_grid, to_colours
 
 # From red, green, blue and alpha to luma, two chromas and alpha.

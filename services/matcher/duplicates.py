@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from intarsia.arrays import Integers, Mask, Rows, compiled
+from intarsia.arrays import Integers, Mask, Rows
+from intarsia.compiling import compiled
 from intarsia.contracts import IndexerService
 from intarsia.matcher.copies import Mosaic, are_copies
 from intarsia.matcher.fingerprints import fingerprints, near_pairs

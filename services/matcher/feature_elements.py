@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Mask, Rows, compiled
+from intarsia.arrays import Floats, Integers, Mask, Rows
+from intarsia.compiling import compiled
 from intarsia.matcher.explanation import Explanation, Pair
 from intarsia.records.elements import HUE_UNITS, MAX_REGIONS, NEUTRAL_CHROMA, UNITS, VECTOR_NAMES
 from intarsia.weights import Terms

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Rows, compiled
+from intarsia.arrays import Floats, Integers, Rows
+from intarsia.compiling import compiled
 from intarsia.matcher.explanation import Explanation, Pair
 from intarsia.matcher.spatial import vector
 from intarsia.records.pairs import COLOUR_STEP, MAX_OBJECTS, SHAPE_STEP

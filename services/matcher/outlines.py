@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from intarsia.arrays import Floats, Mask, Rows, compiled_loosely
+from intarsia.arrays import Floats, Mask, Rows
+from intarsia.compiling import compiled_loosely
 from intarsia.records.outline import POINTS, STEPS_PER_UNIT, TRAITS, outline_vectors
 
 _SLACK = 5

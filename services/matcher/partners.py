@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Rows, compiled_loosely
+from intarsia.arrays import Floats, Integers, Rows
+from intarsia.compiling import compiled_loosely
 from intarsia.records.regions import FULL, OBJECTS, TEXTURE, read_only
 
 # The differences that cost a half: of shape and texture as stored, and of boxes as a share of the query.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Rows, compiled_loosely
+from intarsia.arrays import Floats, Integers, Rows
+from intarsia.compiling import compiled_loosely
 from intarsia.records.regions import FULL, OPACITY, PIECES
 
 ORIENTATIONS = 4

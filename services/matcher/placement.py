@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Rows, compiled_loosely
+from intarsia.arrays import Floats, Integers, Rows
+from intarsia.compiling import compiled_loosely
 from intarsia.matcher.probes import LARGEST_GAP, TONE_OFFSET, Probes, choose_probes
 from intarsia.records.regions import FULL, OPACITY, PIECES, SIDE, read_only
 

@@ -15,16 +15,30 @@ _CHUNK = 2048  # Bounds the memory of an exact search, however large the collect
 
 
 class Pool:
-    """A candidate is named by its place in `ids`."""
+    """A candidate is named by its place in `ids`, which it keeps from round to round."""
 
-    def __init__(
-        self, candidates: Candidates, cache: RecordCache, fetch: Callable[[list[str]], FetchRecordsResponse]
-    ) -> None:
-        self.ids = list(candidates.ids)
-        self.revisions = np.frombuffer(candidates.revisions, "<u8")
+    def __init__(self, cache: RecordCache, fetch: Callable[[list[str]], FetchRecordsResponse]) -> None:
+        self.ids: list[str] = []
+        self.revisions: Integers = np.empty(0, "<u8")
+        self.differences: Mask = np.empty((0, 0), bool)
+        """A row of each candidate's `element_differences`."""
+        self._places: dict[int, int] = {}
+        self._distances: Floats = np.empty(0, np.float32)
         self._cache = cache
         self._fetch = fetch
         self._last: tuple[Integers, Batch] = np.empty(0, np.intp), {}
+
+    def admit(self, candidates: Candidates) -> Integers:
+        """The place of each of a round's candidates."""
+        known, revisions = self._places, np.frombuffer(candidates.revisions, "<u8")
+        places = np.array([known.setdefault(revision, len(known)) for revision in revisions.tolist()], np.intp)
+        new = np.flatnonzero(places >= len(self.ids))
+        self.ids += map(list(candidates.ids).__getitem__, new.tolist())
+        self.revisions = np.append(self.revisions, revisions[new])
+        if candidates.element_differences:
+            added = np.frombuffer(candidates.element_differences, bool).reshape(len(places), -1)[new]
+            self.differences = np.vstack([self.differences.reshape(-1, added.shape[1]), added])
+        return places
 
     def records(self, places: Integers) -> tuple[Batch, Mask]:
         """The rows of those candidates that still exist, and which they are."""
@@ -35,16 +49,17 @@ class Pool:
         return self._cache.resolve(ids, self.revisions[places], self._fetch)
 
     def measure(self, distances: Callable[[Batch, Integers], Floats]) -> Floats:
-        """Each candidate's `distances(rows, their places)`, or infinity if it has been deleted."""
-        measured = np.full(len(self.ids), np.inf, np.float32)
-        for start in range(0, len(self.ids), _CHUNK):
+        """Each candidate's `distances(rows, their places)`, measured once, or infinity if it has been deleted."""
+        first = len(self._distances)
+        self._distances = np.append(self._distances, np.full(len(self.ids) - first, np.inf, np.float32))
+        for start in range(first, len(self.ids), _CHUNK):
             check_deadline()
             places = np.arange(start, min(start + _CHUNK, len(self.ids)))
             batch, exists = self.records(places)
             if exists.any():
                 self._last = places[exists], batch
-                measured[places[exists]] = distances(batch, places[exists])
-        return measured
+                self._distances[places[exists]] = distances(batch, places[exists])
+        return self._distances
 
 
 def rows_among(rising: Integers, places: Integers) -> Integers | None:

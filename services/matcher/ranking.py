@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, Self
 
 from intarsia.arrays import Floats, Integers
+from intarsia.errors import InvalidArgumentError
 from intarsia.matcher import alignment
 from intarsia.matcher.explanation import Explanation
-from intarsia.matcher.pool import rows_among
+from intarsia.matcher.pool import Pool, rows_among
 from intarsia.records import regions
 from intarsia.records.objects import Objects
 from intarsia.records.packing import Batch
@@ -15,12 +16,16 @@ from intarsia.v1.matcher_pb2 import RankRequest
 from intarsia.weights import Terms
 
 
+def blank_query() -> InvalidArgumentError:
+    return InvalidArgumentError("the query is blank, so there is nothing to look for", "BAD_QUERY")
+
+
 class Ranking(ABC):
     """One query in one mode. `places` are those of the stored rows among the search's candidates."""
 
-    def __init__(self, request: RankRequest, query: Batch, weights: Terms, number: int = 0) -> None:
+    def __init__(self, request: RankRequest, pool: Pool, query: Batch, weights: Terms, number: int = 0) -> None:
         """`number` counts the query, then the liked examples, then the disliked."""
-        self.request, self.query, self.weights, self.number = request, query, weights, number
+        self.request, self.pool, self.query, self.weights, self.number = request, pool, query, weights, number
 
     @abstractmethod
     def distances(self, stored: Batch, places: Integers) -> Floats: ...
@@ -28,8 +33,17 @@ class Ranking(ABC):
     @abstractmethod
     def explain(self, stored: Batch, places: Integers) -> list[Explanation]: ...
 
+    def check_query(self) -> None:
+        """Raises if the query gives this mode nothing to go by."""
+        return
+
+    def require_figure(self) -> None:
+        """An object that the user has picked out is a figure, even if it is one flat rectangle."""
+        if regions.is_blank(self.query[REGIONS]) and not self.request.search.query.object_ids:
+            raise blank_query()
+
     def of_example(self, example: Batch, number: int) -> Self:
-        return type(self)(self.request, example, self.weights, number)
+        return type(self)(self.request, self.pool, example, self.weights, number)
 
     def objects(self, batch: Batch) -> list[Objects]:
         return regions.objects_by_row(batch[REGIONS])

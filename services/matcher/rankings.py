@@ -11,11 +11,11 @@ from intarsia.errors import InvalidArgumentError
 from intarsia.matcher import alignment, colours, feature_elements, object_pairs
 from intarsia.matcher.blended import Shape, Similar
 from intarsia.matcher.explanation import Explanation
-from intarsia.matcher.ranking import Aligned, Ranking
+from intarsia.matcher.ranking import Aligned, Ranking, blank_query
 from intarsia.records import elements, pairs
 from intarsia.records.objects import Objects
 from intarsia.records.packing import Batch
-from intarsia.records.palette import Palette, palette
+from intarsia.records.palette import Palette, palette, piece_shares
 from intarsia.records.regions import REGIONS, within
 from intarsia.v1 import intarsia_pb2 as api
 
@@ -23,9 +23,16 @@ from intarsia.v1 import intarsia_pb2 as api
 class Sketch(Aligned):
     mode = alignment.SKETCH
 
+    def check_query(self) -> None:
+        if not piece_shares(self.query[REGIONS]).any():
+            raise blank_query()
+
 
 class Part(Aligned):
     mode = alignment.PART
+
+    def check_query(self) -> None:
+        self.require_figure()
 
     def of_example(self, example: Batch, number: int) -> Self:
         """What is judged is the place where the query was found, not the scene around it."""
@@ -64,12 +71,6 @@ class ObjectPairs(Ranking):
 
 
 class FeatureElements(Ranking):
-    @cached_property
-    def _differs(self) -> Mask:
-        candidates = self.request.candidates
-        flags = np.frombuffer(candidates.element_differences, bool)
-        return flags.reshape(len(candidates.ids), -1, len(elements.VECTORS))[:, self.number]
-
     def distances(self, stored: Batch, places: Integers) -> Floats:
         return feature_elements.distances(*self._compared(stored, places), self.weights)
 
@@ -80,7 +81,8 @@ class FeatureElements(Ranking):
         return [elements.objects(row) for row in batch[elements.ELEMENTS]]
 
     def _compared(self, stored: Batch, places: Integers) -> tuple[Rows, Rows, Mask]:
-        return self.query[elements.ELEMENTS], stored[elements.ELEMENTS], self._differs[places]
+        differs = self.pool.differences[places].reshape(len(places), -1, len(elements.VECTORS))[:, self.number]
+        return self.query[elements.ELEMENTS], stored[elements.ELEMENTS], differs
 
 
 RANKINGS: dict[api.Mode.ValueType, type[Ranking]] = {

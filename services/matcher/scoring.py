@@ -18,13 +18,13 @@ class Scorer:
         self._disliked = self._examples(request.disliked, first=len(self._liked))
         self._has_feedback = bool(request.liked.count or request.disliked.count)
 
-    def scores(self, pool: Pool) -> Floats:
-        """From 0 to 1, or minus infinity for a candidate that has been deleted."""
-        distances = pool.measure(self._distances)
+    def scores(self, pool: Pool, places: Integers) -> Floats:
+        """For one round's candidates: from 0 to 1, or minus infinity for one that has been deleted."""
+        distances = pool.measure(self._distances)[places]
         ranking = self._ranking
         if isinstance(ranking, GroupedRanking) and ranking.group_say and len(distances) >= neighbours.SHORTLIST:
-            nearest = np.lexsort((pool.revisions, distances))[: neighbours.REORDERED]
-            stored, exists = pool.records(nearest)
+            nearest = np.lexsort((pool.revisions[places], distances))[: neighbours.REORDERED]
+            stored, exists = pool.records(places[nearest])
             if len(nearest := nearest[exists]) >= neighbours.SHORTLIST:
                 keys = distances[nearest] + ranking.group_say * self._group_costs(ranking, ranking.vectors(stored))
                 distances[nearest] = neighbours.traded(distances[nearest], keys)

@@ -9,10 +9,10 @@ from intarsia.contracts import IndexerService
 from intarsia.errors import InvalidArgumentError
 from intarsia.matcher.cache import RecordCache
 from intarsia.matcher.explaining import write_explanations
-from intarsia.matcher.pages import page_of
 from intarsia.matcher.pool import Pool
 from intarsia.matcher.ranking import Ranking
 from intarsia.matcher.rankings import RANKINGS
+from intarsia.matcher.rounds import Rounds
 from intarsia.matcher.scoring import Scorer
 from intarsia.records.features import known_mode, mode_sections
 from intarsia.records.packing import unpack
@@ -20,7 +20,7 @@ from intarsia.records.section import Section
 from intarsia.settings import MIB, Settings
 from intarsia.v1 import intarsia_pb2 as api
 from intarsia.v1.indexer_pb2 import FetchRecordsRequest, FetchRecordsResponse
-from intarsia.v1.matcher_pb2 import RankRequest
+from intarsia.v1.matcher_pb2 import RankRequest, RankResponse
 from intarsia.weights import as_terms, used_weights
 
 
@@ -30,28 +30,29 @@ class Matcher:
         self._cache_bytes = settings.matcher_cache_mib * MIB
         self._caches: dict[tuple[Section, ...], RecordCache] = {}
 
-    def rank(self, request: RankRequest) -> api.SearchResponse:
+    def rank(self, request: RankRequest) -> RankResponse:
         search = request.search
         search.mode = known_mode(search.mode)
         sections = mode_sections(request.collection, search.mode)
-        if request.query.count != 1 or len(request.candidates.revisions) != 8 * len(request.candidates.ids):
-            raise InvalidArgumentError("the query or its candidates are malformed", "MALFORMED_RECORD")
+        if request.query.count != 1:
+            raise InvalidArgumentError("the query is malformed", "MALFORMED_RECORD")
         query = unpack(request.query, sections)
         weights = used_weights(search, query)
-        ranking = RANKINGS[search.mode](request, query, as_terms(weights))
         pool = self._pool(request, sections)
+        ranking = RANKINGS[search.mode](request, pool, query, as_terms(weights))
+        ranking.check_query()
 
-        scores = Scorer(ranking).scores(pool)
-        best, token = page_of(scores, pool.ids, request)
-        response = api.SearchResponse(
-            query_objects=ranking.query_objects().messages(),
-            exhaustive=request.candidates.exhaustive,
-            next_page_token=token,
-            weights=weights,
-        )
-        for place, score in zip(best.tolist(), scores[best].tolist(), strict=True):
-            response.results.add(id=pool.ids[place], score=score)
-        _explain(response, ranking, pool, best[: search.max_explained])
+        rounds = Rounds(self._indexer, request, pool, Scorer(ranking))
+        results, token = rounds.page()
+        response = RankResponse(have_details=rounds.candidates.have_details)
+        page = response.page
+        page.query_objects.extend(ranking.query_objects().messages())
+        page.weights.CopyFrom(weights)
+        page.exhaustive = rounds.candidates.exhaustive and not rounds.candidates.skipped_groups
+        page.next_page_token = token
+        for place, score in results:
+            page.results.add(id=pool.ids[place], score=score)
+        _explain(page, ranking, pool, np.array([place for place, _ in results[: search.max_explained]], np.intp))
         return response
 
     def find_duplicates(self, request: api.Collection) -> Iterator[api.DuplicateGroup]:
@@ -74,7 +75,7 @@ class Matcher:
 
         if sections not in self._caches:
             self._caches[sections] = RecordCache(sections, self._cache_bytes)
-        return Pool(request.candidates, self._caches[sections], fetch)
+        return Pool(self._caches[sections], fetch)
 
 
 def _explain(response: api.SearchResponse, ranking: Ranking, pool: Pool, places: Integers) -> None:

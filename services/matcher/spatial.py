@@ -1,6 +1,7 @@
 """The 2D vector: where one object lies relative to another, whatever their common shift and scale."""
 
-from intarsia.arrays import Integers, compiled
+from intarsia.arrays import Integers
+from intarsia.compiling import compiled
 
 
 @compiled

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intarsia.arrays import Floats, Rows, compiled_loosely
+from intarsia.arrays import Floats, Rows
+from intarsia.compiling import compiled_loosely
 from intarsia.matcher.patches import CLEAR_LIGHTNESS, smoothed, view
 from intarsia.records.regions import FULL, OPACITY, TEXTURE, TONE, artwork, read_only
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from intarsia.arrays import Floats, Rows, compiled
+from intarsia.arrays import Floats, Rows
+from intarsia.compiling import compiled
 from intarsia.indexer.candidates.tone_features import FEW_ANCHORS, ToneFeatures
 from intarsia.matcher.alignment import Mode
 from intarsia.matcher.patches import CLEAR_LIGHTNESS, ORIENTATIONS, view

@@ -4,7 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Rows, compiled
+from intarsia.arrays import Floats, Integers, Rows
+from intarsia.compiling import compiled
 from intarsia.indexer.candidates.prefetching import prefetch
 
 # Sixteen even steps of this size, in standard deviations, lose the least of a normal distribution.

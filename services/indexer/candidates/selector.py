@@ -1,7 +1,6 @@
 """Holds the codes of an index's slots, and picks those that a search should rank."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -41,37 +40,32 @@ class Selector:
             self._cells.extend(codes["cell"])
 
     def choose(
-        self, request: SelectCandidatesRequest, matching: Mask, count: int, budgets: Sequence[int], tiebreak: Integers
-    ) -> list[Integers]:
-        """For each budget, the most promising of the `count` matching slots. Liked examples share a second budget."""
+        self, request: SelectCandidatesRequest, matching: Mask, count: int, budget: int, tiebreak: Integers
+    ) -> Integers:
+        """The most promising of the `count` matching slots. Liked examples share a second budget."""
         search = request.search
-        if search.exact or not self._codebooks.coder or count <= budgets[0]:
-            return [np.flatnonzero(matching)] * len(budgets)
+        if search.exact or not self._codebooks.coder or count <= budget:
+            return np.flatnonzero(matching)
         sections = mode_sections(request.collection, search.mode)
         query, liked = unpack(request.query, sections), rows_of(unpack(request.liked, sections))
         weights = as_terms(used_weights(search, query))
         if search.mode == api.PART:
             if not weights.colour:  # The codes know a part only by its colours.
-                return [np.flatnonzero(matching)] * len(budgets)
+                return np.flatnonzero(matching)
             liked = []
 
-        def best(example: Batch, wanted: int, budget: int) -> Integers:
+        def best(example: Batch, wanted: int) -> Integers:
             slots = self._worth_estimating(search, example, matching, count, budget * _ESTIMATED_PER_CANDIDATE)
             orders = self._estimates(search, example, weights, slots)
-            is_open = search.mode == api.SIMILAR and not search.candidate_budget
+            is_open = search.mode == api.SIMILAR and request.is_budget_open
             if is_open and np.count_nonzero(orders[0] < _CLOSE) >= _MANY_SHARE * wanted:
                 wanted = math.ceil(_ENOUGH_SHARE * wanted)
             return np.concatenate(
                 [_lowest(slots, order, math.ceil(wanted / len(orders)), tiebreak) for order in orders]
             )
 
-        def within(budget: int) -> Integers:
-            if count <= budget:
-                return np.flatnonzero(matching)
-            others = [best(example, math.ceil(budget / len(liked)), budget) for example in liked]
-            return np.unique(np.concatenate([best(query, budget, budget), *others]))
-
-        return [within(budget) for budget in budgets]
+        others = [best(example, math.ceil(budget / len(liked))) for example in liked]
+        return np.unique(np.concatenate([best(query, budget), *others]))
 
     def element_differences(self, request: SelectCandidatesRequest, slots: Integers) -> Mask:
         own = self._codebooks.element_codes(unpack(join([request.query, request.liked, request.disliked]), [ELEMENTS]))

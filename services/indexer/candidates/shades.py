@@ -5,7 +5,8 @@ A part can be anywhere and of any size, but the image that holds it has all of i
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Rows, compiled
+from intarsia.arrays import Floats, Integers, Rows
+from intarsia.compiling import compiled
 from intarsia.indexer.candidates.coder import SHADES, Coder
 from intarsia.indexer.column import Column
 from intarsia.records.palette import piece_shares

@@ -11,6 +11,10 @@ from intarsia.v1.intarsia_pb2 import Collection
 
 LOG_LENGTH = 256
 """Writes kept in each partition's log. A reader that falls further behind reads the partition afresh."""
+MARK_BYTES = 8
+TRAIL_BYTES = 32 * MARK_BYTES
+TRAILS = "trails"
+_TRAIL_COUNT = 1024
 
 
 class Shelf(StrEnum):
@@ -19,17 +23,22 @@ class Shelf(StrEnum):
     ENTRIES = "entries"
     RECORDS = "records"
     PREVIEWS = "previews"
+    TOMBSTONES = "tombstones"
+    """For an image that was copied from the collection's source and then deleted."""
 
 
 class Change(NamedTuple):
     """Sets an image's values, provided that its entry is still `expected`. Empty bytes stand for no value.
 
     With no values it changes nothing, and only vouches that the entry is as durable as a write would make it.
+    With a `mark`, it also needs its id's trail to end in `after`, and adds the mark to it.
     """
 
     id: str
     expected: bytes
     values: Mapping[Shelf, bytes]
+    after: bytes = b""
+    mark: bytes = b""
 
 
 class Swap(NamedTuple):
@@ -69,8 +78,19 @@ class Store(ABC):
         An unlogged write must be one that can be lost: it waits for no replica.
         """
 
+    def read(self, collection: Collection, shelf: Shelf, ids: Sequence[str]) -> list[bytes]:
+        ids = list(ids)  # A protobuf list makes a new string at each look.
+        return self._read(collection, shelf.value, by_partition(collection, ids), ids)
+
+    def trails(self, collection: Collection, ids: Sequence[str]) -> list[bytes]:
+        """For each id, the marks of the last changes to it and to the others that share its trail, oldest first."""
+        return self._read(collection, TRAILS, by_partition(collection, ids), list(map(trail_of, ids)))
+
     @abstractmethod
-    def read(self, collection: Collection, shelf: Shelf, ids: Sequence[str]) -> list[bytes]: ...
+    def _read(
+        self, collection: Collection, shelf: str, places: Mapping[int, list[int]], keys: Sequence[str]
+    ) -> list[bytes]:
+        """`places` says which of the keys lie in each partition."""
 
     @abstractmethod
     def scan(self, collection: Collection, shelf: Shelf, partition: int) -> Iterator[dict[str, bytes]]:
@@ -89,6 +109,15 @@ class Store(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def partition_of(collection: Collection, image_id: str) -> int:
+    return zlib.crc32(image_id.encode()) % collection.partitions
+
+
+def trail_of(image_id: str) -> str:
+    """Ids share a fixed number of trails, so that a deleted one leaves nothing behind."""
+    return str(zlib.crc32(image_id.encode()) % _TRAIL_COUNT)
 
 
 def by_partition(collection: Collection, ids: Iterable[str]) -> dict[int, list[int]]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import redis
 from redis.cluster import ClusterNode, RedisCluster
@@ -31,10 +32,17 @@ class Masters:
 
     def __init__(self, url: str) -> None:
         try:
+            parts = urlsplit(url)
+            if "@" in parts.path + parts.query + parts.fragment and parts.scheme != "unix":
+                raise ValueError  # The start of the password would be taken for an address.
             self._settings = redis.ConnectionPool.from_url(url, socket_read_size=_READ_BYTES, **_OPTIONS)
             self._connection()
-        except (ValueError, TypeError) as error:
-            raise InvalidArgumentError(f"the Redis URL is wrong: {error}") from None
+        except (ValueError, TypeError):  # Their messages quote parts of the URL.
+            raise InvalidArgumentError(
+                "the Redis URL is not like redis://USER:PASSWORD@HOST:PORT/DB, or has an unknown option; "
+                "in a password, write / as %2F, ? as %3F, # as %23, @ as %40, [ as %5B and ] as %5D",
+                "BAD_SETTING",
+            ) from None
         self._url = url
         self._named = Node(self._connection)
         self._members: dict[str, Node] = {}
@@ -77,7 +85,8 @@ class Masters:
                     time.sleep(pause or 0)
                     self._look_again()
                 if pause is None:
-                    raise UnavailableError(f"Redis: {error}", "STORE_UNAVAILABLE") from None
+                    cause = str(error).partition(", with args beginning with")[0]  # Those of AUTH are the password.
+                    raise UnavailableError(f"Redis: {cause}", "STORE_UNAVAILABLE") from None
 
     def _attempt(self, requests: Sequence[Request], replies: dict[int, Any], replicated: bool) -> None:
         """Every master has its commands before the first reply is read."""

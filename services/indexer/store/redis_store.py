@@ -6,7 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from intarsia.errors import FailedPreconditionError
-from intarsia.indexer.store.base import LOG_LENGTH, Change, LogTail, Shelf, Store, Swap, by_partition
+from intarsia.indexer.store.base import (
+    LOG_LENGTH,
+    MARK_BYTES,
+    TRAIL_BYTES,
+    TRAILS,
+    Change,
+    LogTail,
+    Shelf,
+    Store,
+    Swap,
+    by_partition,
+    trail_of,
+)
 from intarsia.indexer.store.redis_masters import Masters, Request
 from intarsia.records.features import FORMAT_VERSION, check_format
 from intarsia.v1.intarsia_pb2 import Collection
@@ -32,20 +44,31 @@ for i = 1, #KEYS do if not holds(KEYS[i], ARGV[3 * i - 2], ARGV[3 * i - 1]) then
 for i = 1, #KEYS do set(KEYS[i], ARGV[3 * i - 2], ARGV[3 * i]) end
 return 1
 """
-# KEYS: the three shelves, entries first, the log, and its head: a copy of its last position that is cheap to read.
-# ARGV: 1 to log, then per change its id, expected entry and three values.
+# KEYS: the log, its head (a copy of its last position that is cheap to read), the trails, and the shelves, entries
+# first. ARGV: 1 to log, then per change its id, expected entry, trail, last mark and own mark, and a value per shelf.
 _WRITE = f"""{_SET}
-local made, logged = {{}}, {{}}
-for i = 2, #ARGV, 5 do
-  local current = holds(KEYS[1], ARGV[i], ARGV[i + 1])
-  if current and (ARGV[i + 2] ~= '*' or ARGV[i + 3] ~= '*' or ARGV[i + 4] ~= '*') then
-    for shelf = 1, 3 do set(KEYS[shelf], ARGV[i], ARGV[i + 1 + shelf]) end
-    if ARGV[1] == '1' then logged[#logged + 1] = ARGV[i] end
+local made, logged, trails = {{}}, {{}}, {{}}
+for i = 2, #ARGV, #KEYS + 2 do
+  local id, trail, mark = ARGV[i], ARGV[i + 2], ARGV[i + 4]
+  local marks = mark ~= '' and (trails[trail] or redis.call('HGET', KEYS[3], trail) or '')
+  local current = holds(KEYS[4], id, ARGV[i + 1]) and (not marks or string.sub(marks, -{MARK_BYTES}) == ARGV[i + 3])
+  if current then
+    local changes = false
+    for shelf = 4, #KEYS do
+      set(KEYS[shelf], id, ARGV[i + 1 + shelf])
+      changes = changes or ARGV[i + 1 + shelf] ~= '*'
+    end
+    if changes and ARGV[1] == '1' then logged[#logged + 1] = id end
+    if marks then trails[trail] = string.sub(marks .. mark, -{TRAIL_BYTES}) end
   end
   made[#made + 1] = current and 1 or 0
 end
+for trail, marks in pairs(trails) do
+  redis.call('HDEL', KEYS[3], trail) -- So that a write that adds nothing passes the memory limit.
+  redis.call('HSET', KEYS[3], trail, marks)
+end
 if #logged > 0 then
-  redis.call('SET', KEYS[5], redis.call('XADD', KEYS[4], 'MAXLEN', {LOG_LENGTH}, '*', 'ids', cjson.encode(logged)))
+  redis.call('SET', KEYS[2], redis.call('XADD', KEYS[1], 'MAXLEN', {LOG_LENGTH}, '*', 'ids', cjson.encode(logged)))
 end
 return made
 """
@@ -75,16 +98,17 @@ class RedisStore(Store):
             keys = _keys(collection.uid, partition)
             command: list[str | bytes | int] = ["EVAL", _WRITE, len(keys), *keys, int(logged)]
             for change in (changes[place] for place in own):
-                command += [change.id, _tagged(change.expected)]
+                command += [change.id, _tagged(change.expected), trail_of(change.id), change.after, change.mark]
                 command += [_tagged(change.values.get(shelf)) for shelf in Shelf]
             requests.append((keys[0], tuple(command)))
         return [bool(made) for made in _in_order(places, self._run(requests, replicated=logged))]
 
-    def read(self, collection: Collection, shelf: Shelf, ids: Sequence[str]) -> list[bytes]:
-        ids, uid, name = list(ids), collection.uid, shelf.value  # A protobuf list makes a new string at each look.
-        places = by_partition(collection, ids)
+    def _read(
+        self, collection: Collection, shelf: str, places: Mapping[int, list[int]], keys: Sequence[str]
+    ) -> list[bytes]:
+        uid = collection.uid
         requests = [
-            _on(_key(uid, partition, name), "HMGET", *map(ids.__getitem__, own)) for partition, own in places.items()
+            _on(_key(uid, partition, shelf), "HMGET", *map(keys.__getitem__, own)) for partition, own in places.items()
         ]
         return _in_order(places, self._run(requests))
 
@@ -180,7 +204,7 @@ def _key(uid: str, partition: int, name: str) -> str:
 
 
 def _keys(uid: str, partition: int) -> list[str]:
-    return [_key(uid, partition, name) for name in (*Shelf, "log", "head")]
+    return [_key(uid, partition, name) for name in ("log", "head", TRAILS, *Shelf)]
 
 
 def _tagged(value: bytes | None) -> bytes:

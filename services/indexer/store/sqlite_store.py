@@ -10,7 +10,20 @@ from pathlib import Path
 from filelock import FileLock
 
 from intarsia.errors import FailedPreconditionError, ResourceExhaustedError, UnavailableError
-from intarsia.indexer.store.base import LOG_LENGTH, Change, LogTail, Shelf, Store, Swap, by_partition
+from intarsia.indexer.store.base import (
+    LOG_LENGTH,
+    MARK_BYTES,
+    TRAIL_BYTES,
+    TRAILS,
+    Change,
+    LogTail,
+    Shelf,
+    Store,
+    Swap,
+    by_partition,
+    trail_of,
+)
+from intarsia.pipeline import batched
 from intarsia.records.features import FORMAT_VERSION, check_format
 from intarsia.v1.intarsia_pb2 import Collection
 
@@ -82,15 +95,19 @@ class SqliteStore(Store):
                     _log(database, collection.uid, partition, ids)
         return made
 
-    def read(self, collection: Collection, shelf: Shelf, ids: Sequence[str]) -> list[bytes]:
-        found: dict[str, bytes] = {}
+    def _read(
+        self, collection: Collection, shelf: str, places: Mapping[int, list[int]], keys: Sequence[str]
+    ) -> list[bytes]:
+        values = [b""] * len(keys)
         with self._snapshot() as database:
-            for partition, places in by_partition(collection, ids).items():
-                for start in range(0, len(places), _BATCH):
-                    wanted = [ids[place] for place in places[start : start + _BATCH]]
-                    query = f"SELECT id, value FROM shelves WHERE {_SHELF} AND id IN ({','.join('?' * len(wanted))})"
-                    found.update(database.execute(query, (collection.uid, shelf, partition, *wanted)))
-        return [found.get(image_id, b"") for image_id in ids]
+            for partition, own in places.items():
+                for batch in batched(own, _BATCH):
+                    query = f"SELECT id, value FROM shelves WHERE {_SHELF} AND id IN ({','.join('?' * len(batch))})"
+                    wanted = map(keys.__getitem__, batch)
+                    found = dict(database.execute(query, (collection.uid, shelf, partition, *wanted)))
+                    for place in batch:
+                        values[place] = found.get(keys[place], b"")
+        return values
 
     def scan(self, collection: Collection, shelf: Shelf, partition: int) -> Iterator[dict[str, bytes]]:
         query = f"SELECT id, value FROM shelves WHERE {_SHELF} AND id > ? ORDER BY id LIMIT {_BATCH}"
@@ -167,16 +184,25 @@ def _register_value(database: sqlite3.Connection, register: str, key: str) -> by
 
 
 def _apply(database: sqlite3.Connection, uid: str, partition: int, change: Change) -> bool:
-    query = f"SELECT value FROM shelves WHERE {_SHELF} AND id = ?"
-    row = database.execute(query, (uid, Shelf.ENTRIES, partition, change.id)).fetchone()
-    if (row[0] if row else b"") != change.expected:
-        return False
-    for shelf, value in change.values.items():
-        key = uid, shelf, partition, change.id
+    def held(shelf: str, key: str) -> bytes:
+        query = f"SELECT value FROM shelves WHERE {_SHELF} AND id = ?"
+        row = database.execute(query, (uid, shelf, partition, key)).fetchone()
+        return row[0] if row else b""
+
+    def put(shelf: str, key: str, value: bytes) -> None:
         if value:
-            database.execute("REPLACE INTO shelves VALUES (?, ?, ?, ?, ?)", (*key, value))
+            database.execute("REPLACE INTO shelves VALUES (?, ?, ?, ?, ?)", (uid, shelf, partition, key, value))
         else:
-            database.execute(f"DELETE FROM shelves WHERE {_SHELF} AND id = ?", key)
+            database.execute(f"DELETE FROM shelves WHERE {_SHELF} AND id = ?", (uid, shelf, partition, key))
+
+    if held(Shelf.ENTRIES, change.id) != change.expected:
+        return False
+    if change.mark:
+        if (marks := held(TRAILS, trail_of(change.id)))[-MARK_BYTES:] != change.after:
+            return False
+        put(TRAILS, trail_of(change.id), (marks + change.mark)[-TRAIL_BYTES:])
+    for shelf, value in change.values.items():
+        put(shelf, change.id, value)
     return True
 
 
