@@ -44,10 +44,14 @@ def _normalised(shares: Floats) -> Floats:
     return np.asarray(scaled / scaled.sum())
 
 
+def absence(absences: Floats) -> Floats:
+    """One number for each image, from one for each of its wanted colours."""
+    return np.asarray((absences**_ABSENCE_POWER).mean(axis=1) ** (1 / _ABSENCE_POWER))
+
+
 def _total(wanted: Palette, shortfalls: Floats, absences: Floats) -> Floats:
-    absence = (absences**_ABSENCE_POWER).mean(axis=1) ** (1 / _ABSENCE_POWER)
     shortfall = np.einsum("ic,c", shortfalls, _normalised(wanted.shares))
-    return np.asarray(np.clip(shortfall + _ABSENCE_WEIGHT * (absence - shortfall), 0, 1))
+    return np.asarray(np.clip(shortfall + _ABSENCE_WEIGHT * (absence(absences) - shortfall), 0, 1))
 
 
 def _costs(wanted: Palette, stored: Rows) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """Estimates, from codes alone, of what the matcher would make of a query. Lower is closer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,11 @@ from intarsia.indexer.candidates.coder import Coder
 from intarsia.indexer.candidates.views import View
 from intarsia.indexer.column import Column
 from intarsia.matcher import alignment, outlines
+from intarsia.matcher.colours import absence
 from intarsia.records import regions
 from intarsia.records.packing import Batch
 from intarsia.records.pairs import PAIRS
+from intarsia.records.palette import palette
 from intarsia.records.regions import REGIONS
 from intarsia.weights import Terms
 
@@ -22,7 +24,9 @@ from intarsia.weights import Terms
 _UNALIGNED, _FALL = 0.8, 0.65
 # Fitted: how the gap between two outlines grows with the gap between their invariants.
 _GAP_PER_INVARIANT = 0.77
-_MOST_SHAPES = 30_000
+# Raising it picks more by whether every wanted colour is there, and less by their shares.
+_ABSENCE_GAIN = 2.0
+_MOST_REFINED = 30_000
 
 
 class Estimates(NamedTuple):
@@ -46,7 +50,7 @@ class Estimates(NamedTuple):
 
     def sketch(self) -> list[Floats]:
         if not self.weights.layout:
-            return self.colours()
+            return [self.colours()]
         probes = [
             views.FRAME_OVERLAY.probe(way.query, way.query_box, self.weights)
             for facing in self._facings()
@@ -56,25 +60,39 @@ class Estimates(NamedTuple):
 
     def shape(self) -> Floats:
         """In a large collection, the model is asked only about the nearer outlines."""
-        if not self.weights.shape or len(self.slots) <= _MOST_SHAPES:
+        if not self.weights.shape or len(self.slots) <= _MOST_REFINED:
             return self._shapes()
-        gaps = self._squared_gaps(views.OUTLINE)
-        near = np.flatnonzero(gaps <= np.partition(gaps, _MOST_SHAPES)[_MOST_SHAPES])
-        gaps += 1
-        gaps[near] = self._replace(slots=self.slots[near])._shapes()
-        return gaps
+        return self._refined(self._squared_gaps(views.OUTLINE), lambda near, _: near._shapes())
 
     def _shapes(self) -> Floats:
         return blending.shape_distances(self.weights, self._outlines, lambda: self._squared_gaps(views.STENCIL) / 2)
 
-    def colours(self) -> list[Floats]:
-        """Two orders. Having much of the wanted colours suits a loose palette, and a close mix an exact one."""
-        view = views.COLOURS
-        projection, codes = self.coder.projections[view], self.codes[view.name].values
-        wanted = view.vectors(self.query[REGIONS])[0]
-        leaning = projection.table[0] / 2  # The squares are measured from the mean.
-        plenty = projection.products(wanted - leaning, codes, self.slots, square_share=0.25)
-        return [-plenty, projection.squared_gaps(wanted, codes, self.slots)]
+    def colours(self) -> Floats:
+        """A close mix, enough of each wanted colour, and an object near to each. The last two take a pass a colour."""
+        colours, shares = palette(self.query[REGIONS])
+        tones = regions.to_tones(colours)
+        probes = views.TONES.mixed(tones[:, :, None], np.ones((len(tones), 1)))
+        mix = np.sqrt(self._squared_gaps(views.COLOURS))
+        rough = mix + _ABSENCE_GAIN * (1 - self._best_products(views.PARTNERS, [probes.mean(axis=0)]))
+
+        def closer(near: "Estimates", places: Integers) -> Floats:
+            amounts, partners = (
+                np.column_stack([near._best_products(view, [probe]) for probe in probes])
+                for view in (views.COLOURS, views.PARTNERS)
+            )
+            shortfall = 1 - np.minimum(amounts / (probes @ (shares @ probes)), 1) @ shares
+            return np.asarray(mix[places] + shortfall + _ABSENCE_GAIN * absence(np.clip(1 - partners, 0, 1)))
+
+        return self._refined(rough, closer)
+
+    def _refined(self, rough: Floats, closer: Callable[["Estimates", Integers], Floats]) -> Floats:
+        """The closer estimate for the slots that are best by the rough one. The others follow."""
+        last = min(_MOST_REFINED, len(rough) - 1)
+        places = np.flatnonzero(rough <= np.partition(rough, last)[last])
+        refined = closer(self._replace(slots=self.slots[places]), places)
+        rough += refined.max() - rough.min()
+        rough[places] = refined
+        return rough
 
     def object_pairs(self) -> Floats:
         tones, in_use = views.object_tones(self.query[PAIRS])

@@ -53,9 +53,9 @@ class Projection:
         codes["square"] += self._left_out(vectors, short) + _BLANK * ~vectors.any(axis=1)
         return codes, short
 
-    def products(self, query: Floats, codes: Rows, slots: Integers, square_share: float = 0.0) -> Floats:
-        """The query's dot product with each slot's vector, less a share of its squared distance from the mean."""
-        return _linear(self._directions @ query, float(query @ self._mean), -square_share, codes, slots)
+    def products(self, query: Floats, codes: Rows, slots: Integers) -> Floats:
+        """The query's dot product with each slot's vector."""
+        return _linear(self._directions @ query, float(query @ self._mean), 0.0, codes, slots)
 
     def squared_gaps(self, query: Floats, codes: Rows, slots: Integers) -> Floats:
         short = self.shortened(query)

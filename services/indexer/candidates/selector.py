@@ -92,7 +92,7 @@ class Selector:
             case api.SHAPE:
                 return [estimates.shape()]
             case api.COLORS:
-                return estimates.colours()
+                return [estimates.colours()]
             case api.OBJECT_PAIRS:
                 return [estimates.object_pairs()]
             case api.FEATURE_ELEMENTS:
