@@ -24,12 +24,13 @@ test: install
 	scripts/require redis-server docker-compose curl
 	scripts/require --optional npm grpcurl chromium strace
 	(cd examples/node && npm install --loglevel error) || [ -z "$$CI" ]
-	$(BIN)/pytest -rs
+	$(BIN)/pytest -rs --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 protos: stubs
 	$(BIN)/python scripts/write_reference.py
@@ -59,10 +60,10 @@ wheel-check: install
 .PHONY: chaos
 chaos: install
 	scripts/require redis-server
-	PYTHONPATH=tests $(BIN)/python benchmarks/chaos.py --kills $(or $(KILLS),100) --operations $(or $(OPERATIONS),50000) --seed $(or $(SEED),0)
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/chaos.py --kills $(or $(KILLS),100) --operations $(or $(OPERATIONS),50000) --seed $(or $(SEED),0)
 
 .PHONY: bench
 bench: install
 	scripts/require redis-server
-	PYTHONPATH=tests:benchmarks $(UV) run --with-requirements benchmarks/requirements.txt python -m speed \
+	PYTHONPATH=tests/support:benchmarks $(UV) run --with-requirements benchmarks/requirements.txt python -m speed \
 		$(or $(TASKS),$(error Give the folder of tasks: make bench TASKS=folder)) $(ONLY)

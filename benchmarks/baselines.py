@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 from sklearn.metrics import pairwise_distances
 
-from intarsia.arrays import Floats, Integers, Picture
-from intarsia.extractor.knee import hu_invariants, is_background
-from intarsia.extractor.scene import OPAQUE, Scene
-from intarsia.extractor.wavelet_edges import shape_table
-from intarsia.records.pairs import level_invariants
+from intarsia.common.arrays import Floats, Integers, Picture
+from intarsia.scene.knee import hu_invariants, is_background
+from intarsia.scene.scene import OPAQUE, Scene
+from intarsia.scene.wavelet_edges import shape_table
+from intarsia.sections.pairs import level_invariants
 
 _MAX_CLUSTERS = 12
 _CLUSTER_RADIUS = 25.0

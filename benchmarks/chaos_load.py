@@ -11,8 +11,8 @@ import chaos_model as model
 from PIL import Image, ImageDraw
 
 from intarsia import Client, Upload
+from intarsia.common.files import content_hash
 from intarsia.errors import UnavailableError, error_from
-from intarsia.files import content_hash
 from intarsia.metadata import to_plain
 from intarsia.v1.intarsia_pb2 import Query, UpsertResult
 

@@ -11,7 +11,7 @@ from processes import INTARSIA, Process, RedisServer, free_port
 from redis import Redis
 
 from intarsia import Client
-from intarsia.assembly import DESCRIPTORS
+from intarsia.rpc.contracts import DESCRIPTORS
 
 
 class Stack(NamedTuple):

@@ -8,23 +8,25 @@ Usage: python benchmarks/corpus.py FOLDER COUNT [SECTION...]
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from intarsia.arrays import Picture
-from intarsia.extractor.analysis import extract
-from intarsia.extractor.decoding import decode
-from intarsia.extractor.encoder import load_encoder
-from intarsia.extractor.framing import PICTURE_SIDE
-from intarsia.files import find_images
-from intarsia.pipeline import Workers
-from intarsia.records.features import SECTIONS
+from intarsia.client.walking import find_images
+from intarsia.common.arrays import Picture
+from intarsia.common.pipeline import Workers
+from intarsia.common.settings import DEFAULT_MODEL, load_settings
+from intarsia.extractor.decoding.decode import decode
+from intarsia.extractor.encoders import Encoders
 from intarsia.records.packing import Batch
 from intarsia.records.section import Section
-from intarsia.settings import DEFAULT_MODEL, load_settings
+from intarsia.scene.scene import PICTURE_SIDE, ImageEncoder, Scene
+from intarsia.search.features import Features, set_models
+from intarsia.search.registry import BUILT_IN
+from intarsia.sections.learned import Learned
+from intarsia.v1.intarsia_pb2 import Collection
 
 CACHE = Path(__file__).parent.parent / ".cache" / "bench"
 CHUNK = 1000
@@ -69,17 +71,28 @@ class Corpus:
     def _extract(self, start: int, sections: Sequence[Section]) -> int:
         if missing := [section for section in sections if not _file(section, start).exists()]:
             pictures = [self.picture(number) for number in range(start, start + CHUNK)]
-            encoder = load_encoder(DEFAULT_MODEL, load_settings().cache.expanduser())
-            for section, rows in extract(pictures, missing, encoder).items():
-                file = _file(section, start)
+            scenes = [Scene(picture, default_features()[1]) for picture in pictures]
+            for section in missing:
+                file, rows = _file(section, start), np.concatenate([section.of(scene) for scene in scenes])
                 file.parent.mkdir(parents=True, exist_ok=True)
                 np.save(file.with_name(f"unfinished-{file.name}"), rows)
                 file.with_name(f"unfinished-{file.name}").replace(file)
         return start
 
 
+@cache
+def default_features() -> tuple[dict[str, Section], dict[str, ImageEncoder]]:
+    """The sections of a new collection, by name, and the encoders that they need."""
+    encoders, collection = Encoders(load_settings(), BUILT_IN, opens_any_folder=True), Collection()
+    set_models(collection, [encoders.resolve(DEFAULT_MODEL)])
+    collection.feature_versions.update(Features(BUILT_IN, collection).current_versions)
+    sections = {section.name: section for section in Features(BUILT_IN, collection).complete}
+    return sections, {model.identity: encoders.image_encoder(model) for model in collection.models}
+
+
 def _file(section: Section, start: int) -> Path:
-    return CACHE / f"{section.name}-{section.version}" / f"{start}.npy"
+    model = Path(section.model.name).name if isinstance(section, Learned) else ""
+    return CACHE / model / f"{section.name}-{section.version}" / f"{start}.npy"
 
 
 def _varied(picture: Picture, chance: np.random.Generator, least: float) -> Picture:
@@ -108,4 +121,5 @@ def _paste(piece: Picture, picture: Picture, chance: np.random.Generator) -> Non
 
 
 if __name__ == "__main__":
-    Corpus(Path(sys.argv[1])).records(int(sys.argv[2]), [SECTIONS[name] for name in sys.argv[3:] or SECTIONS])
+    known, _ = default_features()
+    Corpus(Path(sys.argv[1])).records(int(sys.argv[2]), [known[name] for name in sys.argv[3:] or known])

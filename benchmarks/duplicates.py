@@ -21,10 +21,10 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont
 
-from intarsia.arrays import Mask, Picture
-from intarsia.client import Client
-from intarsia.files import find_images
-from intarsia.uploads import Upload
+from intarsia.client.client import Client
+from intarsia.client.uploads import Upload
+from intarsia.client.walking import find_images
+from intarsia.common.arrays import Mask, Picture
 
 COPIES = 4
 # A look-alike differs from its source by this many levels of 255, in this share of the pixels at least.

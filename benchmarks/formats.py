@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageCms, ImageDraw, ImageOps
 
+from intarsia.client.walking import find_images
 from intarsia.errors import InvalidArgumentError
-from intarsia.extractor.decoding import decode
-from intarsia.files import find_images
+from intarsia.extractor.decoding.decode import decode
 
 TOLERANCE = 5.0  # Mean difference, in levels of 255. The two shrink with different filters.
 PNG_DEPTH = 24  # The offset of the bits a sample.

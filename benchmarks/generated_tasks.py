@@ -16,9 +16,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageOps
 
-from intarsia.arrays import Floats
-from intarsia.extractor.decoding import decode
-from intarsia.extractor.scene import Scene
+from intarsia.common.arrays import Floats
+from intarsia.extractor.decoding.decode import decode
+from intarsia.scene.scene import Scene
 
 CANVAS_SIDE = 256
 Queries = dict[str, bytes]

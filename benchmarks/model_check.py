@@ -16,12 +16,13 @@ import torch
 import transformers
 from PIL import Image
 
-from intarsia.arrays import Floats
-from intarsia.extractor import dinov2
-from intarsia.extractor.decoding import decode
-from intarsia.extractor.encoder import Preprocessing, model_input
+from intarsia.common.arrays import Floats
+from intarsia.common.settings import DEFAULT_MODEL
+from intarsia.extractor.decoding.decode import decode
+from intarsia.models import dinov2
+from intarsia.models.encoder import model_input
+from intarsia.models.model import Preprocessing
 from intarsia.records.vectors import unit
-from intarsia.settings import DEFAULT_MODEL
 
 LEAST_COSINE = 0.999
 MOST_IMAGES = 16

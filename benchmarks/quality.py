@@ -13,19 +13,18 @@ import numpy as np
 from baselines import feature_vectors, mehtre
 from generated_tasks import write_task
 
-from intarsia.arrays import Floats, Picture
-from intarsia.client import Client, SearchOptions
+from intarsia.client.client import Client, SearchOptions
+from intarsia.common.arrays import Floats, Picture
+from intarsia.common.settings import DEFAULT_MODEL
 from intarsia.evaluation.metrics import Judge, Outcome, figures
 from intarsia.evaluation.running import Evaluator, evaluator
 from intarsia.evaluation.task import Task, load_task
-from intarsia.extractor.decoding import decode
-from intarsia.modes import ModeName
-from intarsia.settings import DEFAULT_MODEL
+from intarsia.extractor.decoding.decode import decode
 
 Baseline = Callable[[list[Picture], list[Picture]], Floats]
 
 # What each task asks for. Any other folder is searched with `similar`.
-MODES: dict[str, ModeName] = {"sketches": "sketch", "parts": "part", "arrangements": "part", "shapes": "shape"}
+MODES: dict[str, str] = {"sketches": "sketch", "parts": "part", "arrangements": "part", "shapes": "shape"}
 BY_BULLSEYE = {"shapes"}
 PUBLISHED: dict[str, SearchOptions] = {
     "`object-pairs`": {"mode": "object-pairs"},
@@ -42,7 +41,7 @@ def loaded(task: Task, model: str) -> Iterator[Evaluator]:
         yield ready
 
 
-def measure(task: Task, mode: ModeName) -> Iterator[tuple[str, list[Outcome]]]:
+def measure(task: Task, mode: str) -> Iterator[tuple[str, list[Outcome]]]:
     with loaded(task, "none") as ready:
         own = ready.run(mode=mode).outcomes
         published = [(name, ready.run(**options).outcomes) for name, options in PUBLISHED.items()]

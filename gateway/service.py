@@ -3,21 +3,23 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from intarsia.contracts import ExtractorService, IndexerService, MatcherService
+from intarsia.common.files import check_size
+from intarsia.common.pipeline import Workers
+from intarsia.common.settings import Settings
 from intarsia.errors import InvalidArgumentError, error_from, unknown_image
-from intarsia.files import check_size
-from intarsia.gateway.collections import Collections
-from intarsia.gateway.declaring import declare_fields
-from intarsia.gateway.deleting import delete_images
-from intarsia.gateway.fencing import edit_catalog, mark_for
-from intarsia.gateway.filters import resolve_filter
-from intarsia.gateway.reindexing import Reindexer
-from intarsia.gateway.searching import Searcher
-from intarsia.gateway.transfer import export_collection, import_collection
-from intarsia.gateway.upserting import Upserter
-from intarsia.gateway.validation import MAX_ITEMS, MAX_NAME_BYTES, check_range, check_text
-from intarsia.pipeline import Workers
-from intarsia.settings import Settings
+from intarsia.gateway.checks.filters import resolve_filter
+from intarsia.gateway.checks.validation import MAX_ITEMS, MAX_NAME_BYTES, check_range, check_text
+from intarsia.gateway.collections.declaring import declare_fields
+from intarsia.gateway.collections.deleting import delete_images
+from intarsia.gateway.collections.fencing import edit_catalog, mark_for
+from intarsia.gateway.collections.finding import Collections
+from intarsia.gateway.collections.reindexing import Reindexer
+from intarsia.gateway.collections.transfer import export_collection, import_collection
+from intarsia.gateway.collections.upgrading import Upgrader
+from intarsia.gateway.collections.upserting import Upserter
+from intarsia.gateway.search.searching import Searcher
+from intarsia.rpc.contracts import ExtractorService, IndexerService, MatcherService
+from intarsia.search.registry import load_registry
 from intarsia.v1 import intarsia_pb2 as api
 from intarsia.v1.indexer_pb2 import CatalogEdit
 
@@ -35,12 +37,14 @@ class Gateway:
         self._extractor = extractor
         self._indexer = indexer
         self._matcher = matcher
-        self._searcher = Searcher(settings, extractor, indexer, matcher)
-        self._collections = Collections(extractor, indexer)
+        self._registry = load_registry(settings)
+        self._searcher = Searcher(settings, self._registry, extractor, indexer, matcher)
+        self._collections = Collections(self._registry, extractor, indexer)
         # Shared by all streams, so that bulk work takes a bounded share of the machine.
         self._bulk = Workers(settings.workers)
         self._batches = Workers(settings.workers)
-        self._upserter = Upserter(settings, extractor, indexer, self._bulk)
+        self._upgrader = Upgrader(extractor, indexer, self._collections, self._bulk)
+        self._upserter = Upserter(settings, extractor, indexer, self._upgrader, self._bulk)
 
     def create_collection(self, request: api.CreateCollectionRequest) -> api.Collection:
         return self._collections.create(request)
@@ -70,6 +74,13 @@ class Gateway:
 
     def reindex(self, request: api.ReindexRequest) -> Iterator[api.ReindexProgress]:
         return Reindexer(self._extractor, self._indexer, self._collections, self._bulk).run(request)
+
+    def upgrade_collection(self, request: api.UpgradeCollectionRequest) -> Iterator[api.UpgradeProgress]:
+        return self._upgrader.finish(request)
+
+    def upgrade_images(self, request: api.UpgradeImagesRequest) -> api.UpgradeImagesResponse:
+        check_range("the number of images", len(request.images), 0, MAX_ITEMS)
+        return self._upgrader.take_originals(request)
 
     def export_collection(self, request: api.ExportCollectionRequest) -> Iterator[api.ExportPiece]:
         return export_collection(self._indexer, self._collections.find(request.collection))
@@ -125,6 +136,9 @@ class Gateway:
             if request.ids or not request.filter.WhichOneof("kind"):
                 raise InvalidArgumentError("give either ids or a filter that is not empty", "BAD_FILTER")
         return delete_images(self._indexer, self._collections.find(request.collection), request)
+
+    def list_modes(self, request: api.ListModesRequest) -> api.ListModesResponse:
+        return api.ListModesResponse(modes=[mode.message() for mode in self._registry.modes])
 
     def search(self, request: api.SearchRequest) -> api.SearchResponse:
         return self._searcher.search(request)

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from intarsia.client import Client as Client
+    from intarsia.client.client import Client as Client
+    from intarsia.client.uploads import Upload as Upload
     from intarsia.errors import IntarsiaError as IntarsiaError
-    from intarsia.uploads import Upload as Upload
 
-_HOMES = {"Client": "client", "IntarsiaError": "errors", "Upload": "uploads"}
+_HOMES = {"Client": "client.client", "IntarsiaError": "errors", "Upload": "client.uploads"}
 
 
 def __getattr__(name: str) -> Any:

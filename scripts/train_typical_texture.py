@@ -7,8 +7,8 @@ statistics of natural photos (Lee, Mumford and Huang, 2001).
 import cv2
 import numpy as np
 
-from intarsia.arrays import Picture
-from intarsia.extractor.texture import TYPICAL_FILE, histograms
+from intarsia.common.arrays import Picture
+from intarsia.sections.texture import TYPICAL_FILE, histograms
 
 PICTURES = 300
 CANVAS = 512

@@ -22,8 +22,8 @@ import redis
 from PIL import Image, ImageDraw
 
 from intarsia import Client, Upload
-from intarsia.files import content_hash
-from intarsia.json_form import as_json
+from intarsia.common.files import content_hash
+from intarsia.rpc.json_form import as_json
 from intarsia.v1.intarsia_pb2 import Query
 
 NAME, ALIAS, COPY = "shop", "live", "reindexed"

@@ -1,4 +1,4 @@
-"""Writes the reference parts of docs/api.md and docs/settings.md from the proto's and the settings' comments.
+"""Writes the reference parts of the docs from the proto's comments, the settings and the table of modes.
 
 With --check, it only says whether they are stale.
 """
@@ -13,10 +13,11 @@ from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescript
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from pydantic.fields import FieldInfo
 
-from intarsia.assembly import DESCRIPTORS
+from intarsia.common.settings import Settings
 from intarsia.gateway.http.openapi import comments
+from intarsia.rpc.contracts import DESCRIPTORS
 from intarsia.rpc.reception import only_reads
-from intarsia.settings import Settings
+from intarsia.search.registry import BUILT_IN
 
 DOCS = Path(__file__).parent.parent / "docs"
 MARKER = "<!-- `make protos` writes everything below this line. -->\n"
@@ -93,6 +94,21 @@ def settings_reference() -> Iterator[str]:
     yield table(["Variable", "Default", "Meaning"], rows)
 
 
+def modes_reference() -> Iterator[str]:
+    rows = [
+        (
+            f"`{mode.name}`",
+            mode.description,
+            ", ".join(f"**{query}**" if query in mode.default_for else query for query in mode.queries),
+            ", ".join(f"{name} {weight:g}" for name, weight in mode.weights.by_api_name().items()),
+            ", ".join([*(section.name for section in mode.sections), *mode.learned]),
+            str(mode.budget),
+        )
+        for mode in BUILT_IN.modes
+    ]
+    yield table(["Mode", "Finds", "Queries", "Default weights", "Sections", "Candidates"], rows)
+
+
 def default_of(field: FieldInfo) -> str:
     if field.default_factory or field.default is None:
         return ""
@@ -105,7 +121,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def main() -> None:
-    for page, blocks in (DOCS / "api.md", api_reference()), (DOCS / "settings.md", settings_reference()):
+    for name, blocks in ("api", api_reference()), ("settings", settings_reference()), ("modes", modes_reference()):
+        page = DOCS / f"{name}.md"
         old = page.read_text("utf-8")
         new = old[: old.index(MARKER)] + MARKER + "".join(f"\n{block}\n" for block in blocks if block)
         if "--check" not in sys.argv:

@@ -1,16 +1,13 @@
 import os
 import uuid
-from contextlib import closing, contextmanager
 
 import pytest
 from hypothesis import settings
 from processes import RedisServer
+from stacks import four_services
 
 from intarsia import Client
-from intarsia.assembly import DESCRIPTORS, alone
-from intarsia.rpc.reception import Reception
-from intarsia.rpc.server import Server
-from intarsia.settings import Settings, cache_folder
+from intarsia.common.settings import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -42,29 +39,6 @@ def model_cache():
 def own_redis(tmp_path):
     with RedisServer(tmp_path, "--appendonly", "yes", "--appendfsync", "always") as server:
         yield server
-
-
-@contextmanager
-def serving(name, **given):
-    chosen = Settings(**given)
-    with closing(alone(name, chosen)) as service:
-        server = Server(DESCRIPTORS[name], service, Reception(name, chosen), chosen, 0)
-        try:
-            yield server.address
-        finally:
-            server.stop()
-
-
-@contextmanager
-def four_services(**given):
-    """The gateway's address, with real gRPC on every hop."""
-    with (
-        serving("extractor", **given) as extractor,
-        serving("indexer", **given) as indexer,
-        serving("matcher", indexer=indexer, **given) as matcher,
-        serving("gateway", extractor=extractor, indexer=indexer, matcher=matcher, **given) as gateway,
-    ):
-        yield gateway
 
 
 @pytest.fixture(scope="session")

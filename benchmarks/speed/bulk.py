@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from corpus import CACHE
 from processes import INTARSIA, RedisServer
 
-from intarsia.files import find_images
-from intarsia.settings import DEFAULT_MODEL
+from intarsia.client.walking import find_images
+from intarsia.common.settings import DEFAULT_MODEL
 from speed.rig import Rig, Server, milliseconds, table, timed
 
 _BASELINE_IMAGES = 96

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from processes import Process, eventually, load
 
-from intarsia.assembly import remote
-from intarsia.gateway.deleting import delete_images
-from intarsia.settings import Settings
+from intarsia.common.settings import Settings
+from intarsia.gateway.collections.deleting import delete_images
+from intarsia.runtime.assembly import remote
 from intarsia.v1 import intarsia_pb2 as api
 from speed.rig import Rig, Server, image_id, table, timed
 

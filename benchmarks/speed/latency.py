@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 
 from intarsia import Client
-from intarsia.arrays import Floats
-from intarsia.files import find_images
-from intarsia.records.embedding import EMBEDDING, WIDTH, embedding_vectors
+from intarsia.client.walking import find_images
+from intarsia.common.arrays import Floats
+from intarsia.sections.learned import EMBEDDING, embedding_vectors, learned_in
 from speed.queries import BY_ID, COLOURS, CROP, EMBLEM, MODES, PUBLISHED, SHAPE, SKETCH, UPLOAD, Queries
 from speed.records import chunks
 from speed.rig import LOTS, Rig, Server, milliseconds, table
@@ -88,9 +88,10 @@ def _twelve_megapixels(photo: bytes) -> bytes:
 def _baselines(rig: Rig, size: int) -> dict[str, tuple[float, float]]:
     from model_check import embed_with_transformers, reference_model
 
-    flat = faiss.IndexFlatIP(WIDTH)
+    section, *_ = learned_in(rig.real, EMBEDDING)
+    flat = faiss.IndexFlatIP(section.model.width)
     for _, batch in chunks(rig.real, 0, size):
-        flat.add(embedding_vectors(batch[EMBEDDING]))
+        flat.add(embedding_vectors(batch[section]))
     vectors: Floats = flat.reconstruct_n(0, _COUNT)[:, None]
     reference_model()
     photos = find_images([rig.tasks / "photos" / "gallery"])[:_COUNT]
@@ -99,7 +100,7 @@ def _baselines(rig: Rig, size: int) -> dict[str, tuple[float, float]]:
         EMBEDDED: milliseconds(lambda photo: flat.search(embed_with_transformers([photo]), _TOP), photos),
     }
     if size <= rig.real_count:
-        graph = faiss.IndexHNSWFlat(WIDTH, 32, faiss.METRIC_INNER_PRODUCT)
+        graph = faiss.IndexHNSWFlat(flat.d, 32, faiss.METRIC_INNER_PRODUCT)
         graph.add(flat.reconstruct_n())
         graph.hnsw.efSearch = 64
         times[HNSW] = milliseconds(lambda vector: graph.search(vector, _TOP), vectors)

@@ -9,13 +9,12 @@ import numpy as np
 from generated_tasks import sketches
 from PIL import Image
 
-from intarsia.arrays import Picture
-from intarsia.files import find_images
-from intarsia.modes import ModeName
+from intarsia.client.walking import find_images
+from intarsia.common.arrays import Picture
 from intarsia.v1 import intarsia_pb2 as api
 from speed.rig import Rig, image_id
 
-MODES: dict[str, ModeName] = {
+MODES = {
     "`similar`, stored id": "similar",
     "`similar`, uploaded photo": "similar",
     "`sketch`": "sketch",

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from intarsia import Client
-from intarsia.pipeline import Workers
+from intarsia.common.pipeline import Workers
 from intarsia.v1.intarsia_pb2 import SearchResult
 from speed.queries import MODES, Queries
 from speed.rig import Rig, table

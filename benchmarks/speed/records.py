@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from intarsia.arrays import Integers
-from intarsia.records.elements import ELEMENTS
-from intarsia.records.embedding import EMBEDDING, STENCIL
-from intarsia.records.outline import OUTLINE
+from intarsia.common.arrays import Integers
+from intarsia.records.mosaic import TONE
 from intarsia.records.packing import Batch
-from intarsia.records.pairs import PAIRS
-from intarsia.records.regions import REGIONS, TONE
-from intarsia.records.texture import TEXTURE
+from intarsia.sections.elements import ELEMENTS
+from intarsia.sections.learned import Learned
+from intarsia.sections.outline import OUTLINE
+from intarsia.sections.pairs import PAIRS
+from intarsia.sections.regions import REGIONS
+from intarsia.sections.texture import TEXTURE
 
 CHUNK = 1000
 
@@ -35,8 +36,7 @@ def _disturb(batch: Batch, chance: np.random.Generator) -> None:
     shift(batch[REGIONS]["pieces"][:, TONE], 5, (count, 3, 1))
     shift(batch[PAIRS]["colours"], 4, (count, 1, 3))
     for section, field, spread in (
-        (EMBEDDING, "vector", 12),
-        (STENCIL, "vector", 12),
+        *((section, "vector", 12) for section in batch if isinstance(section, Learned)),
         (TEXTURE, "vector", 10),
         (OUTLINE, "invariants", 2),
         (OUTLINE, "trace", 2),

@@ -9,19 +9,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from corpus import CACHE, Corpus
+from corpus import CACHE, Corpus, default_features
 from processes import INTARSIA, Process, RedisServer, eventually, free_port
 
 from intarsia import Client
-from intarsia.assembly import alone, connect
-from intarsia.contracts import IndexerService
-from intarsia.files import content_hash
-from intarsia.gateway.fencing import write_images
+from intarsia.common.files import content_hash
+from intarsia.common.pipeline import Workers
+from intarsia.common.settings import DEFAULT_MODEL, Settings
+from intarsia.gateway.collections.fencing import write_images
 from intarsia.metadata import to_values
-from intarsia.pipeline import Workers
-from intarsia.records.features import SECTIONS
 from intarsia.records.packing import Batch, pack, rows_of
-from intarsia.settings import DEFAULT_MODEL, Settings
+from intarsia.rpc.contracts import IndexerService
+from intarsia.runtime.assembly import alone, connect
 from intarsia.v1 import intarsia_pb2 as api
 from intarsia.v1.indexer_pb2 import ImageWrite
 from speed.records import chunks
@@ -55,7 +54,7 @@ class Rig:
 
     @cached_property
     def real(self) -> Batch:
-        return self.corpus.records(self.real_count, SECTIONS.values())
+        return self.corpus.records(self.real_count, default_features()[0].values())
 
     @contextmanager
     def redis(self, size: int) -> Iterator[RedisServer]:

@@ -20,16 +20,15 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from intarsia.assembly import DESCRIPTORS
-from intarsia.contracts import Service
+from intarsia.common.settings import Settings
 from intarsia.errors import IntarsiaError, NotFoundError, ResourceExhaustedError
 from intarsia.gateway.http.guard import Guard, error_response
 from intarsia.gateway.http.openapi import openapi
 from intarsia.gateway.http.requests import read_messages
-from intarsia.json_form import as_json
 from intarsia.rpc.call import REQUEST_ID, python_name
+from intarsia.rpc.contracts import DESCRIPTORS, Service
+from intarsia.rpc.json_form import as_json
 from intarsia.rpc.reception import Reception, only_reads
-from intarsia.settings import Settings
 from intarsia.v1.intarsia_pb2 import Preview
 
 

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from intarsia.errors import IntarsiaError, InvalidArgumentError, PermissionDeniedError
-from intarsia.json_form import as_json
+from intarsia.rpc.json_form import as_json
 from intarsia.rpc.reception import is_loopback
 
 _HTTP_STATUS = {

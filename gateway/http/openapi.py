@@ -7,7 +7,7 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor, FieldDescriptor, MethodDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from intarsia.assembly import DESCRIPTORS
+from intarsia.rpc.contracts import DESCRIPTORS
 from intarsia.rpc.reception import only_reads
 from intarsia.v1 import intarsia_pb2 as api
 

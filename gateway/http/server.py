@@ -5,12 +5,12 @@ import threading
 
 import uvicorn
 
-from intarsia.contracts import Service
+from intarsia.common.settings import Settings
 from intarsia.errors import FailedPreconditionError
 from intarsia.gateway.http.application import application
+from intarsia.rpc.contracts import Service
 from intarsia.rpc.reception import Reception
 from intarsia.rpc.server import GRACE_SECONDS
-from intarsia.settings import Settings
 
 
 class HttpServer:

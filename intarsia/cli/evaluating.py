@@ -8,9 +8,11 @@ import typer
 
 from intarsia.cli import options
 from intarsia.cli.output import print_json, progress_bar, say
+from intarsia.common.mode_names import name_of_mode
+from intarsia.v1 import intarsia_pb2 as api
 
 if TYPE_CHECKING:
-    from intarsia.client import SearchOptions
+    from intarsia.client.client import SearchOptions
 
 commands = typer.Typer()
 
@@ -33,12 +35,11 @@ def evaluate(
     server: options.Server = None,
 ) -> None:
     """Measure search quality on labelled folders. A result is right when its label is the query's."""
-    from intarsia.client import Client
+    from intarsia.client.client import Client
+    from intarsia.common.settings import load_settings
     from intarsia.evaluation.metrics import figures
     from intarsia.evaluation.running import evaluator
     from intarsia.evaluation.task import load_task
-    from intarsia.modes import DEFAULT_MODE_NAME
-    from intarsia.settings import load_settings
 
     task = load_task(folder)
     search: SearchOptions = {"mode": mode, "weights": options.parse_weights(weights)}
@@ -52,7 +53,7 @@ def evaluate(
         run = loaded.run(**search)
         milliseconds = 1000 * loaded.seconds_per_query(**search)
         before, after = loaded.feedback(**search) if feedback else (0, 0)
-    result = {"task": str(task.folder), "mode": mode or DEFAULT_MODE_NAME, "gallery": len(task.gallery)}
+    result = {"task": str(task.folder), "mode": mode or name_of_mode(api.SIMILAR), "gallery": len(task.gallery)}
     result |= {"queries": len(run.outcomes), "exact": exact, "candidates": candidates, "exhaustive": run.exhaustive}
     result |= figures(run.outcomes, cutoffs) | {"ms_per_query": milliseconds}
     if feedback:
@@ -63,8 +64,8 @@ def evaluate(
     else:
         say(*_summary(result).splitlines())
     if report_file:
+        from intarsia.common.files import replacing
         from intarsia.evaluation.report import SIGNATURE, report
-        from intarsia.files import replacing
 
         with replacing(report_file, "a report", SIGNATURE) as file:
             file.write(report(task, _summary(result), run.outcomes).encode(errors="replace"))

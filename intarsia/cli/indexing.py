@@ -1,4 +1,4 @@
-"""`intarsia index` and `intarsia reindex`."""
+"""`intarsia index`."""
 
 import sys
 from collections import Counter
@@ -11,12 +11,12 @@ import typer
 from intarsia.cli import options
 from intarsia.cli.output import complain, progress_bar, remark, say
 from intarsia.errors import AlreadyExistsError, FailedPreconditionError, NotFoundError
-from intarsia.v1.intarsia_pb2 import ReindexProgress, UpsertResult
+from intarsia.v1.intarsia_pb2 import UpsertResult
 
 if TYPE_CHECKING:
-    from intarsia.client import Client
-    from intarsia.pruning import Gone
-    from intarsia.uploads import Upload
+    from intarsia.client.client import Client
+    from intarsia.client.pruning import Gone
+    from intarsia.client.uploads import Upload
 
 commands = typer.Typer()
 
@@ -43,10 +43,10 @@ def index(
     server: options.Server = None,
 ) -> None:
     """Store images. Unchanged files are skipped. Unless a manifest gives ids, an image's id is its absolute path."""
-    from intarsia.boxes import WHOLE
-    from intarsia.manifest import Manifest, read_manifest
-    from intarsia.pruning import gone_from_folders, gone_from_manifest
-    from intarsia.uploads import uploads_of
+    from intarsia.client.manifest import Manifest, read_manifest
+    from intarsia.client.pruning import gone_from_folders, gone_from_manifest
+    from intarsia.client.uploads import uploads_of
+    from intarsia.common.boxes import WHOLE
 
     if bool(paths) == bool(manifest):
         raise typer.BadParameter("give either paths or --manifest")
@@ -99,34 +99,6 @@ def store(client: "Client", collection: str, uploads: list["Upload"]) -> bool:
     return not outcomes[UpsertResult.FAILED]
 
 
-@commands.command()
-def reindex(
-    source: Annotated[str, typer.Argument(help="The collection to copy. It goes on serving.")],
-    target: Annotated[str, typer.Argument(help="The new collection.")],
-    model: Annotated[str | None, typer.Option(metavar="none|NAME|FOLDER", help="By default the source's.")] = None,
-    alias: Annotated[str | None, typer.Option(help="Point this alias to the target when it is complete.")] = None,
-    data: options.Data = None,
-    server: options.Server = None,
-) -> None:
-    """Copy a collection with another model or the current features. Run it again to resume."""
-    with options.open_client(data, server) as client:
-        with progress_bar("Reindexing") as show:
-            *_, last = (
-                ReindexProgress(),
-                *client.reindex(
-                    source,
-                    target,
-                    model=model or "",
-                    alias=alias or "",
-                    progress=lambda report: show(completed=report.copied, total=report.total),
-                ),
-            )
-        rough = client.get_collection(target).from_preview_count
-    say(f"{target}: {last.copied} copied" + (f", {last.kept} kept as they were changed there" if last.kept else ""))
-    if rough:
-        remark(f"{rough} images have features made from previews; `intarsia index` of their files replaces those")
-
-
 def _known_fields(client: "Client", collection: str) -> dict[str, str]:
     try:
         return client.list_fields(collection)
@@ -145,12 +117,13 @@ def _prune(client: "Client", collection: str, gone: "Gone", dry_run: bool) -> No
 
 
 def ensure_collection(client: "Client", name: str, model: str | None, preview_size: int | None = None) -> None:
-    from intarsia.files import absolute
+    from intarsia.common.files import absolute
 
     with suppress(AlreadyExistsError):
         client.create_collection(name, model=model or "", preview_size=preview_size)
         return
-    if model and (own := client.get_collection(name).model) not in (model, str(absolute(model))):
+    stored = client.get_collection(name)
+    if model and not {model, str(absolute(model))} & {stored.model, *(each.name for each in stored.models)}:
         raise FailedPreconditionError(
-            f"collection {name!r} has the model {own}; leave out --model, or change it with `intarsia reindex`"
+            f"collection {name!r} has the model {stored.model}; leave out --model, or change it with `intarsia reindex`"
         )

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from intarsia.cli import evaluating, indexing, managing, searching, serving, transferring
+from intarsia.cli import evaluating, indexing, managing, searching, serving, transferring, upgrading
 from intarsia.cli.output import complain, say
 from intarsia.errors import IntarsiaError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in indexing, searching, evaluating, managing, transferring, serving:
+for module in indexing, searching, evaluating, managing, upgrading, transferring, serving:
     app.add_typer(module.commands)
 
 

@@ -20,8 +20,9 @@ def collections(as_json: options.Json = False, data: options.Data = None, server
                 print_json(as_data(collection))
             else:
                 aliases = "".join(f", alias {alias}" for alias in collection.aliases)
+                models = " and ".join(model.name for model in collection.models) or collection.model
                 rough = f" ({collection.from_preview_count} from previews)" if collection.from_preview_count else ""
-                say(f"{collection.name}: {collection.image_count} images{rough}, model {collection.model}{aliases}")
+                say(f"{collection.name}: {collection.image_count} images{rough}, model {models}{aliases}")
 
 
 @commands.command()

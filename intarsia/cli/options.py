@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from intarsia.modes import ModeName
+from intarsia.common.mode_names import ENUMERATED
 
 if TYPE_CHECKING:
-    from intarsia.client import Client
+    from intarsia.client.client import Client
 
 DEFAULT_COLLECTION = "default"
 TYPES_HELP = "text, number, date, boolean, list or any."
@@ -16,7 +16,7 @@ TYPES_HELP = "text, number, date, boolean, list or any."
 Collection = Annotated[str, typer.Option("--collection", "-c", help="The collection's name.")]
 Data = Annotated[Path | None, typer.Option(help="The embedded store's folder (INTARSIA_DATA).")]
 Server = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Call this gateway (INTARSIA_SERVER).")]
-Mode = Annotated[ModeName | None, typer.Option(help="How images are compared.")]
+Mode = Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(ENUMERATED)}, or a plugin's; see `modes`.")]
 Model = Annotated[str | None, typer.Option(metavar="none|NAME|FOLDER", help="By default facebook/dinov2-small.")]
 Where = Annotated[
     str | None, typer.Option(metavar="FILTER", help="Only these images: 'brand = \"Ace\" and price < 50'.")
@@ -32,7 +32,7 @@ Weights = Annotated[
 
 
 def open_client(data: Path | None, server: str | None, **settings: Any) -> "Client":
-    from intarsia.client import Client
+    from intarsia.client.client import Client
 
     return Client(data, server=server, **settings)
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, TextIO
 
-from intarsia.json_form import as_json
 from intarsia.metadata import to_plain
+from intarsia.rpc.json_form import as_json
 
 # Control characters, line separators, and the marks that reverse the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from intarsia.boxes import parse_box
 from intarsia.cli import options
 from intarsia.cli.output import as_data, complain, print_json, say
+from intarsia.common.boxes import parse_box
 from intarsia.errors import IntarsiaError, InvalidArgumentError, naming
 from intarsia.metadata import to_plain
-from intarsia.modes import ModeName
 from intarsia.v1 import intarsia_pb2 as api
 
 if TYPE_CHECKING:
-    from intarsia.client import QuerySource, SearchOptions
+    from intarsia.client.client import QuerySource, SearchOptions
 
 commands = typer.Typer()
 
@@ -54,7 +53,7 @@ def search(
     server: options.Server = None,
 ) -> None:
     """Find the stored images closest to each query."""
-    from intarsia.pipeline import Workers
+    from intarsia.common.pipeline import Workers
 
     if bool(queries) == bool(colours):
         raise typer.BadParameter("give either queries or --color")
@@ -96,14 +95,14 @@ def search(
 @commands.command()
 def inspect(
     image: Annotated[Path, typer.Argument(help="An image file.")],
-    mode: Annotated[ModeName | None, typer.Option(help="Show the objects that this mode sees.")] = None,
+    mode: options.Mode = None,
     picture: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the objects to this file.")] = None,
     as_json: options.Json = False,
     data: options.Data = None,
     server: options.Server = None,
 ) -> None:
-    """Show the objects found in an image."""
-    from intarsia.files import DRAWING_MARK, replacing
+    """Show the objects that a mode sees in an image."""
+    from intarsia.common.files import DRAWING_MARK, replacing
 
     with options.open_client(data, server) as client, naming(image):
         analysis = client.analyze(image, mode=mode, draw=picture is not None)
@@ -117,6 +116,17 @@ def inspect(
     say("palette: " + ", ".join(f"{colour.color} {colour.share:.0%}" for colour in analysis.palette))
     for found in analysis.objects:
         say(f"{found.id:4}  {found.color}  {found.area:6.1%}  box {_box_text(found.box)}")
+
+
+@commands.command()
+def modes(as_json: options.Json = False, data: options.Data = None, server: options.Server = None) -> None:
+    """List the modes of search."""
+    with options.open_client(data, server) as client:
+        for mode in client.list_modes():
+            if as_json:
+                print_json(as_data(mode))
+            else:
+                say(f"{mode.name}: {mode.description}")
 
 
 @commands.command()

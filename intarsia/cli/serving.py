@@ -9,7 +9,7 @@ from intarsia.cli import options
 from intarsia.cli.output import say
 
 if TYPE_CHECKING:
-    from intarsia.settings import Settings
+    from intarsia.common.settings import Settings
 
 commands = typer.Typer()
 
@@ -32,13 +32,13 @@ def serve(
     data: options.Data = None,
 ) -> None:
     """Run all four services, the HTTP API and the web page in this process."""
-    from intarsia.serving import run_until_signalled
+    from intarsia.runtime.serving import run_until_signalled
 
     settings = _settings(redis=redis, host=host, grpc_port=grpc_port, http_port=http_port, data=data, model=model)
     if folder:
         from intarsia.cli.indexing import ensure_collection, store
-        from intarsia.client import Client
-        from intarsia.uploads import uploads_of
+        from intarsia.client.client import Client
+        from intarsia.client.uploads import uploads_of
 
         with Client(**dict(settings) | {"server": None}) as client:
             ensure_collection(client, collection, model)
@@ -56,7 +56,7 @@ def service(
     data: options.Data = None,
 ) -> None:
     """Run one service. INTARSIA_EXTRACTOR, INTARSIA_INDEXER and INTARSIA_MATCHER say where the others are."""
-    from intarsia.serving import run_until_signalled
+    from intarsia.runtime.serving import run_until_signalled
 
     run_until_signalled(name, _settings(redis=redis, host=host, grpc_port=grpc_port, http_port=http_port, data=data))
 
@@ -67,7 +67,7 @@ def health(
     server: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="By default, on this machine.")] = None,
 ) -> None:
     """Exit with 0 if a service is serving."""
-    from intarsia.assembly import remote
+    from intarsia.runtime.assembly import remote
 
     settings = _settings()
     host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.url_host
@@ -77,7 +77,7 @@ def health(
 
 
 def _settings(**given: Any) -> "Settings":
-    from intarsia.settings import load_settings
+    from intarsia.common.settings import load_settings
 
     chosen = {name: value for name, value in given.items() if value is not None}
     return load_settings(**({"redis": None} if "data" in chosen else {}) | chosen)

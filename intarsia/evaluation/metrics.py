@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers
+from intarsia.common.arrays import Floats, Integers
 from intarsia.evaluation.task import Task
 
 RECALL_LEVELS = np.linspace(0, 1, 21)

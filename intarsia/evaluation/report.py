@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
+from intarsia.common.files import media_type
 from intarsia.evaluation.metrics import RECALL_LEVELS, Outcome, precision_curve
 from intarsia.evaluation.task import Task
-from intarsia.extractor.decoding import decode
+from intarsia.extractor.decoding.decode import decode
 from intarsia.extractor.previews import preview
-from intarsia.files import media_type
 
 SIGNATURE = rb"<!doctype html>.*<title>Evaluation of "
 _WORST = 20
@@ -62,7 +62,7 @@ def _row(task: Task, outcome: Outcome) -> str:
 
 
 def _figure(path: Path, kind: str, label: str) -> str:
-    thumbnail = preview(decode(path.read_bytes()).picture, _THUMBNAIL_SIDE)
+    thumbnail = preview(decode(path.read_bytes(), side=_THUMBNAIL_SIDE).picture)
     source = f"data:{media_type(thumbnail)};base64,{base64.b64encode(thumbnail).decode()}"
     caption = f"<figcaption>{kind}: {escape(label)}</figcaption>"
     return f'<figure class="{kind}"><img src="{source}" alt="{escape(path.name)}">{caption}</figure>'

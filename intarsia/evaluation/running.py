@@ -9,12 +9,12 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 from typing import NamedTuple, TypeVar, Unpack
 
-from intarsia.client import Client, SearchOptions
+from intarsia.client.client import Client, SearchOptions
+from intarsia.client.uploads import Upload
+from intarsia.common.pipeline import Workers
 from intarsia.errors import InvalidArgumentError, error_from, naming
 from intarsia.evaluation.metrics import Judge, Outcome, mean_average_precision
 from intarsia.evaluation.task import Task
-from intarsia.pipeline import Workers
-from intarsia.uploads import Upload
 from intarsia.v1 import intarsia_pb2 as api
 
 Result = TypeVar("Result")

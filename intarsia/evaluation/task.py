@@ -4,8 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from intarsia.client.walking import find_images
+from intarsia.common.files import FilePath, absolute
 from intarsia.errors import InvalidArgumentError
-from intarsia.files import FilePath, absolute, find_images
 
 DISTRACTOR = "_"
 

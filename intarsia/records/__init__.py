@@ -1,1 +1,1 @@
-"""What is stored about an image: separately versioned sections of packed arrays."""
+"""How features are held, packed and read."""

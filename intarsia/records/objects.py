@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from intarsia.arrays import Floats
-from intarsia.boxes import to_message
-from intarsia.colours import to_hex
+import numpy as np
+
+from intarsia.common.arrays import Floats, Integers, Mask
+from intarsia.common.boxes import to_message
+from intarsia.common.colours import to_hex
 from intarsia.v1 import intarsia_pb2 as api
 
 
@@ -26,3 +28,11 @@ class Objects(NamedTuple):
             api.ImageObject(id=number, color=colour, box=to_message(box), area=area, luv=luv, hu_invariants=hu)
             for number, (colour, luv, box, area, hu) in enumerate(zip(*columns, strict=True))
         ]
+
+
+NO_OBJECTS = Objects(np.empty((0, 3)), np.empty((0, 4)), np.empty(0), np.empty((0, 0)))
+
+
+def label_masks(labels: Integers) -> Mask:
+    """(objects, rows, columns), from a grid of object ids with -1 for none."""
+    return np.asarray(labels == np.arange(labels.max() + 1)[:, None, None])

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import zstandard
 
-from intarsia.arrays import Rows
-from intarsia.errors import InvalidArgumentError
+from intarsia.common.arrays import Rows
 from intarsia.records.section import Section
 from intarsia.v1.records_pb2 import Records
 
@@ -15,7 +14,7 @@ Batch = dict[Section, Rows]
 
 def pack(record: Batch) -> Records:
     """Pack one image's record."""
-    frames = {section.name: zstandard.compress(rows.tobytes()) for section, rows in record.items()}
+    frames = {section.name: zstandard.compress(section.pack(rows)) for section, rows in record.items()}
     return Records(count=1, sections=frames)
 
 
@@ -41,12 +40,9 @@ def rows_of(batch: Batch) -> list[Batch]:
 
 
 def _rows(records: Records, section: Section, decompressor: zstandard.ZstdDecompressor) -> Rows:
-    size = records.count * section.dtype.itemsize
-    frames = records.sections.get(section.name, b"")
+    reader = decompressor.stream_reader(records.sections.get(section.name, b""), read_across_frames=True)
     try:
-        packed = decompressor.stream_reader(frames, read_across_frames=True).read(size + 1)
+        packed = reader.read(records.count * section.most_bytes + 1)
     except (zstandard.ZstdError, MemoryError):
-        packed = None
-    if packed is None or len(packed) != size:
-        raise InvalidArgumentError(f"the packed {section.name!r} records are malformed", "MALFORMED_RECORD")
-    return section.unpack(packed)
+        raise section.malformed() from None
+    return section.unpack(packed, records.count)

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intarsia.arrays import Floats, Rows
-from intarsia.compiling import compiled
-from intarsia.records.regions import OPACITY, PIECES, TONE, read_only, to_colours
+from intarsia.common.arrays import Floats, Rows
+from intarsia.common.compiling import compiled
+from intarsia.records.mosaic import OPACITY, PIECES, TONE, read_only, to_colours
 
 MOST_COLOURS = 8
 SMALLEST_SHARE = 0.02
-# Tones closer than this are shades of one colour.
+"""Raising it leaves more of an image's minor colours out of its palette."""
+# Tones closer than this are shades of one colour. Raising it gives fewer, broader colours.
 _SHADE = 16.0
 
 

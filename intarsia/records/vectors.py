@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers
+from intarsia.common.arrays import Floats, Integers
 
 
 def unit(vectors: Floats | Integers) -> Floats:

@@ -7,8 +7,8 @@ from typing import Any
 import grpc
 from google.protobuf.descriptor import ServiceDescriptor
 
+from intarsia.common.settings import Settings
 from intarsia.rpc.reception import is_loopback
-from intarsia.settings import Settings
 from intarsia.v1 import intarsia_pb2 as api
 
 _RETRY = {

@@ -13,12 +13,12 @@ from functools import cache
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.descriptor_pb2 import MethodOptions
 
+from intarsia.common.settings import Settings, keys_in
 from intarsia.errors import FailedPreconditionError, IntarsiaError, PermissionDeniedError, UnauthenticatedError
 from intarsia.rpc.call import BULK, IDEMPOTENCY_KEY, REQUEST_ID, SHARD, Call, current_call
 from intarsia.rpc.capacity import Capacity
-from intarsia.settings import Settings, keys_in
-from intarsia.shards import WHOLE
-from intarsia.telemetry import CALL_SECONDS
+from intarsia.rpc.shards import WHOLE
+from intarsia.rpc.telemetry import CALL_SECONDS
 
 log = logging.getLogger(__name__)
 

@@ -12,12 +12,12 @@ from google.rpc import error_details_pb2
 from grpc_health.v1 import health_pb2
 from grpc_status import rpc_status
 
+from intarsia.common.settings import Settings
 from intarsia.errors import IntarsiaError, InvalidArgumentError, UnavailableError, error_from
 from intarsia.rpc.call import BULK, IDEMPOTENCY_KEY, REQUEST_ID, SHARD, Call, current_call, python_name
 from intarsia.rpc.capacity import OVERLOADED
 from intarsia.rpc.channels import open_channels
-from intarsia.settings import Settings
-from intarsia.shards import WHOLE, Shard
+from intarsia.rpc.shards import WHOLE, Shard
 from intarsia.v1 import intarsia_pb2 as api
 
 _CHECK_SECONDS = 2

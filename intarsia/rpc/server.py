@@ -15,11 +15,11 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from grpc_status import rpc_status
 
-from intarsia.contracts import Service
+from intarsia.common.settings import Settings
 from intarsia.errors import FailedPreconditionError, IntarsiaError, InvalidArgumentError, UnavailableError
 from intarsia.rpc.call import REQUEST_ID, python_name
+from intarsia.rpc.contracts import Service
 from intarsia.rpc.reception import Reception
-from intarsia.settings import Settings
 
 log = logging.getLogger(__name__)
 

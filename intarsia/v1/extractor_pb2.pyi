@@ -58,7 +58,7 @@ class ExtractRequest(_message.Message):
     WITH_PREVIEWS_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
     with_previews: _builtins.bool
-    mode: _intarsia_pb2.Mode.ValueType
+    mode: _builtins.str
     """Whose objects a source's `object_ids` are."""
     @_builtins.property
     def collection(self) -> _intarsia_pb2.Collection: ...
@@ -73,7 +73,7 @@ class ExtractRequest(_message.Message):
         sources: _abc.Iterable[Global___Source] | None = ...,
         sections: _abc.Iterable[_builtins.str] | None = ...,
         with_previews: _builtins.bool = ...,
-        mode: _intarsia_pb2.Mode.ValueType = ...,
+        mode: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

@@ -26,7 +26,7 @@ from intarsia.v1 import intarsia_pb2 as intarsia_dot_v1_dot_intarsia__pb2
 from intarsia.v1 import records_pb2 as intarsia_dot_v1_dot_records__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19intarsia/v1/indexer.proto\x12\x0bintarsia.v1\x1a\x1aintarsia/v1/intarsia.proto\x1a\x19intarsia/v1/records.proto\"\xd0\x02\n\x0b\x43\x61talogEdit\x12\x0c\n\x04mark\x18\x01 \x01(\x0c\x12\r\n\x05\x66\x65nce\x18\x02 \x01(\x0c\x12)\n\x06\x63reate\x18\x03 \x01(\x0b\x32\x17.intarsia.v1.CollectionH\x00\x12\x36\n\x06\x64\x65lete\x18\x04 \x01(\x0b\x32$.intarsia.v1.DeleteCollectionRequestH\x00\x12-\n\x05\x61lias\x18\x05 \x01(\x0b\x32\x1c.intarsia.v1.SetAliasRequestH\x00\x12\'\n\x06rename\x18\x06 \x01(\x0b\x32\x15.intarsia.v1.RenamingH\x00\x12+\n\x07\x64\x65\x63lare\x18\x07 \x01(\x0b\x32\x18.intarsia.v1.DeclarationH\x00\x12\x34\n\x07\x64\x65leted\x18\x08 \x01(\x0b\x32!.intarsia.v1.DeleteImagesResponseH\x00\x42\x06\n\x04kind\"$\n\x08Renaming\x12\x0b\n\x03old\x18\x01 \x01(\t\x12\x0b\n\x03new\x18\x02 \x01(\t\"^\n\x0b\x44\x65\x63laration\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12\"\n\x06\x66ields\x18\x02 \x03(\x0b\x32\x12.intarsia.v1.Field\"\xbb\x01\n\rCatalogAnswer\x12\x0c\n\x04mark\x18\x01 \x01(\x0c\x12\r\n\x05\x66\x65nce\x18\x02 \x01(\x0c\x12+\n\ncollection\x18\x03 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12,\n\x05\x61lias\x18\x04 \x01(\x0b\x32\x1d.intarsia.v1.SetAliasResponse\x12\x32\n\x07\x64\x65leted\x18\x05 \x01(\x0b\x32!.intarsia.v1.DeleteImagesResponse\";\n\x0c\x43\x61talogTrail\x12+\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x1a.intarsia.v1.CatalogAnswer\"\x8a\x01\n\x06Header\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12/\n\tcodebooks\x18\x02 \x01(\x0b\x32\x1c.intarsia.v1.StoredCodebooks\x12\"\n\x06\x66ields\x18\x03 \x03(\x0b\x32\x12.intarsia.v1.Field\"\x80\x01\n\x0b\x45xportFrame\x12%\n\x06header\x18\x01 \x01(\x0b\x32\x13.intarsia.v1.HeaderH\x00\x12+\n\x06images\x18\x02 \x01(\x0b\x32\x19.intarsia.v1.WriteRequestH\x00\x12\x15\n\x0bimage_count\x18\x03 \x01(\x04H\x00\x42\x06\n\x04kind\"\xc1\x01\n\nImageWrite\x12!\n\x05image\x18\x01 \x01(\x0b\x32\x12.intarsia.v1.Image\x12$\n\x06record\x18\x02 \x01(\x0b\x32\x14.intarsia.v1.Records\x12\x0f\n\x07preview\x18\x03 \x01(\x0c\x12\x0c\n\x04mark\x18\x04 \x01(\x0c\x12\r\n\x05\x66\x65nce\x18\x05 \x01(\x0c\x12\x0f\n\x07\x64\x65letes\x18\x06 \x01(\x08\x12\x11\n\tkeeps_box\x18\x07 \x01(\x08\x12\x18\n\x10\x63onverted_fields\x18\x08 \x03(\t\"\x18\n\x06\x46\x65nces\x12\x0e\n\x06\x66\x65nces\x18\x01 \x03(\x0c\"\x92\x01\n\x0cWriteRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12\'\n\x06writes\x18\x02 \x03(\x0b\x32\x17.intarsia.v1.ImageWrite\x12\x10\n\x08verbatim\x18\x03 \x01(\x08\x12\x1a\n\x12max_metadata_bytes\x18\x04 \x01(\r\";\n\rWriteResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.intarsia.v1.UpsertResult\"\xa2\x02\n\x17SelectCandidatesRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12*\n\x06search\x18\x02 \x01(\x0b\x32\x1a.intarsia.v1.SearchRequest\x12#\n\x05query\x18\x03 \x01(\x0b\x32\x14.intarsia.v1.Records\x12#\n\x05liked\x18\x04 \x01(\x0b\x32\x14.intarsia.v1.Records\x12&\n\x08\x64isliked\x18\x05 \x01(\x0b\x32\x14.intarsia.v1.Records\x12\x0e\n\x06\x62udget\x18\x06 \x01(\x04\x12\x16\n\x0eis_budget_open\x18\x07 \x01(\x08\x12\x14\n\x0cspent_groups\x18\x08 \x01(\x0c\"a\n\x13\x46\x65tchRecordsRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\x10\n\x08sections\x18\x03 \x03(\t\"P\n\x14\x46\x65tchRecordsResponse\x12\x11\n\trevisions\x18\x01 \x01(\x0c\x12%\n\x07records\x18\x02 \x01(\x0b\x32\x14.intarsia.v1.Records2\xcd\t\n\x07Indexer\x12\x43\n\x0b\x45\x64itCatalog\x12\x18.intarsia.v1.CatalogEdit\x1a\x1a.intarsia.v1.CatalogAnswer\x12\\\n\x0fListCollections\x12#.intarsia.v1.ListCollectionsRequest\x1a$.intarsia.v1.ListCollectionsResponse\x12L\n\x0e\x46indCollection\x12!.intarsia.v1.GetCollectionRequest\x1a\x17.intarsia.v1.Collection\x12K\n\rGetCollection\x12!.intarsia.v1.GetCollectionRequest\x1a\x17.intarsia.v1.Collection\x12\x46\n\nListFields\x12\x17.intarsia.v1.Collection\x1a\x1f.intarsia.v1.ListFieldsResponse\x12\x45\n\x0cGetCodebooks\x12\x17.intarsia.v1.Collection\x1a\x1c.intarsia.v1.StoredCodebooks\x12<\n\x0cSetCodebooks\x12\x13.intarsia.v1.Header\x1a\x17.intarsia.v1.Collection\x12\x45\n\nReadFences\x12\".intarsia.v1.BatchGetImagesRequest\x1a\x13.intarsia.v1.Fences\x12>\n\x05Write\x12\x19.intarsia.v1.WriteRequest\x1a\x1a.intarsia.v1.WriteResponse\x12Y\n\x0e\x42\x61tchGetImages\x12\".intarsia.v1.BatchGetImagesRequest\x1a#.intarsia.v1.BatchGetImagesResponse\x12J\n\tReadWhole\x12\".intarsia.v1.BatchGetImagesRequest\x1a\x19.intarsia.v1.WriteRequest\x12P\n\x0b\x43ountImages\x12\x1f.intarsia.v1.CountImagesRequest\x1a .intarsia.v1.CountImagesResponse\x12@\n\nGetPreview\x12\x1c.intarsia.v1.GetImageRequest\x1a\x14.intarsia.v1.Preview\x12M\n\nListImages\x12\x1e.intarsia.v1.ListImagesRequest\x1a\x1f.intarsia.v1.ListImagesResponse\x12Q\n\x10SelectCandidates\x12$.intarsia.v1.SelectCandidatesRequest\x1a\x17.intarsia.v1.Candidates\x12S\n\x0c\x46\x65tchRecords\x12 .intarsia.v1.FetchRecordsRequest\x1a!.intarsia.v1.FetchRecordsResponseB8\n\x0eio.intarsia.v1B\x0cIndexerProtoP\x01Z\x16intarsia/v1;intarsiav1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19intarsia/v1/indexer.proto\x12\x0bintarsia.v1\x1a\x1aintarsia/v1/intarsia.proto\x1a\x19intarsia/v1/records.proto\"\xfc\x02\n\x0b\x43\x61talogEdit\x12\x0c\n\x04mark\x18\x01 \x01(\x0c\x12\r\n\x05\x66\x65nce\x18\x02 \x01(\x0c\x12)\n\x06\x63reate\x18\x03 \x01(\x0b\x32\x17.intarsia.v1.CollectionH\x00\x12\x36\n\x06\x64\x65lete\x18\x04 \x01(\x0b\x32$.intarsia.v1.DeleteCollectionRequestH\x00\x12-\n\x05\x61lias\x18\x05 \x01(\x0b\x32\x1c.intarsia.v1.SetAliasRequestH\x00\x12\'\n\x06rename\x18\x06 \x01(\x0b\x32\x15.intarsia.v1.RenamingH\x00\x12+\n\x07\x64\x65\x63lare\x18\x07 \x01(\x0b\x32\x18.intarsia.v1.DeclarationH\x00\x12\x34\n\x07\x64\x65leted\x18\x08 \x01(\x0b\x32!.intarsia.v1.DeleteImagesResponseH\x00\x12*\n\x07upgrade\x18\t \x01(\x0b\x32\x17.intarsia.v1.CollectionH\x00\x42\x06\n\x04kind\"$\n\x08Renaming\x12\x0b\n\x03old\x18\x01 \x01(\t\x12\x0b\n\x03new\x18\x02 \x01(\t\"^\n\x0b\x44\x65\x63laration\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12\"\n\x06\x66ields\x18\x02 \x03(\x0b\x32\x12.intarsia.v1.Field\"\xbb\x01\n\rCatalogAnswer\x12\x0c\n\x04mark\x18\x01 \x01(\x0c\x12\r\n\x05\x66\x65nce\x18\x02 \x01(\x0c\x12+\n\ncollection\x18\x03 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12,\n\x05\x61lias\x18\x04 \x01(\x0b\x32\x1d.intarsia.v1.SetAliasResponse\x12\x32\n\x07\x64\x65leted\x18\x05 \x01(\x0b\x32!.intarsia.v1.DeleteImagesResponse\";\n\x0c\x43\x61talogTrail\x12+\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x1a.intarsia.v1.CatalogAnswer\"\x8a\x01\n\x06Header\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12/\n\tcodebooks\x18\x02 \x01(\x0b\x32\x1c.intarsia.v1.StoredCodebooks\x12\"\n\x06\x66ields\x18\x03 \x03(\x0b\x32\x12.intarsia.v1.Field\"\x80\x01\n\x0b\x45xportFrame\x12%\n\x06header\x18\x01 \x01(\x0b\x32\x13.intarsia.v1.HeaderH\x00\x12+\n\x06images\x18\x02 \x01(\x0b\x32\x19.intarsia.v1.WriteRequestH\x00\x12\x15\n\x0bimage_count\x18\x03 \x01(\x04H\x00\x42\x06\n\x04kind\"\xd1\x01\n\nImageWrite\x12!\n\x05image\x18\x01 \x01(\x0b\x32\x12.intarsia.v1.Image\x12$\n\x06record\x18\x02 \x01(\x0b\x32\x14.intarsia.v1.Records\x12\x0f\n\x07preview\x18\x03 \x01(\x0c\x12\x0c\n\x04mark\x18\x04 \x01(\x0c\x12\r\n\x05\x66\x65nce\x18\x05 \x01(\x0c\x12\x0f\n\x07\x64\x65letes\x18\x06 \x01(\x08\x12\x11\n\tkeeps_box\x18\x07 \x01(\x08\x12\x18\n\x10\x63onverted_fields\x18\x08 \x03(\t\x12\x0e\n\x06\x61mends\x18\t \x01(\x08\"N\n\x03Gap\x12!\n\x05image\x18\x01 \x01(\x0b\x32\x12.intarsia.v1.Image\x12\x10\n\x08sections\x18\x02 \x03(\t\x12\x12\n\nis_bundled\x18\x03 \x01(\x08\"&\n\x04Gaps\x12\x1e\n\x04gaps\x18\x01 \x03(\x0b\x32\x10.intarsia.v1.Gap\"\x18\n\x06\x46\x65nces\x12\x0e\n\x06\x66\x65nces\x18\x01 \x03(\x0c\"\x92\x01\n\x0cWriteRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12\'\n\x06writes\x18\x02 \x03(\x0b\x32\x17.intarsia.v1.ImageWrite\x12\x10\n\x08verbatim\x18\x03 \x01(\x08\x12\x1a\n\x12max_metadata_bytes\x18\x04 \x01(\r\";\n\rWriteResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.intarsia.v1.UpsertResult\"\xa2\x02\n\x17SelectCandidatesRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12*\n\x06search\x18\x02 \x01(\x0b\x32\x1a.intarsia.v1.SearchRequest\x12#\n\x05query\x18\x03 \x01(\x0b\x32\x14.intarsia.v1.Records\x12#\n\x05liked\x18\x04 \x01(\x0b\x32\x14.intarsia.v1.Records\x12&\n\x08\x64isliked\x18\x05 \x01(\x0b\x32\x14.intarsia.v1.Records\x12\x0e\n\x06\x62udget\x18\x06 \x01(\x04\x12\x16\n\x0eis_budget_open\x18\x07 \x01(\x08\x12\x14\n\x0cspent_groups\x18\x08 \x01(\x0c\"a\n\x13\x46\x65tchRecordsRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\x10\n\x08sections\x18\x03 \x03(\t\"P\n\x14\x46\x65tchRecordsResponse\x12\x11\n\trevisions\x18\x01 \x01(\x0c\x12%\n\x07records\x18\x02 \x01(\x0b\x32\x14.intarsia.v1.Records2\x90\n\n\x07Indexer\x12\x43\n\x0b\x45\x64itCatalog\x12\x18.intarsia.v1.CatalogEdit\x1a\x1a.intarsia.v1.CatalogAnswer\x12\\\n\x0fListCollections\x12#.intarsia.v1.ListCollectionsRequest\x1a$.intarsia.v1.ListCollectionsResponse\x12L\n\x0e\x46indCollection\x12!.intarsia.v1.GetCollectionRequest\x1a\x17.intarsia.v1.Collection\x12K\n\rGetCollection\x12!.intarsia.v1.GetCollectionRequest\x1a\x17.intarsia.v1.Collection\x12\x46\n\nListFields\x12\x17.intarsia.v1.Collection\x1a\x1f.intarsia.v1.ListFieldsResponse\x12\x45\n\x0cGetCodebooks\x12\x17.intarsia.v1.Collection\x1a\x1c.intarsia.v1.StoredCodebooks\x12<\n\x0cSetCodebooks\x12\x13.intarsia.v1.Header\x1a\x17.intarsia.v1.Collection\x12\x45\n\nReadFences\x12\".intarsia.v1.BatchGetImagesRequest\x1a\x13.intarsia.v1.Fences\x12>\n\x05Write\x12\x19.intarsia.v1.WriteRequest\x1a\x1a.intarsia.v1.WriteResponse\x12Y\n\x0e\x42\x61tchGetImages\x12\".intarsia.v1.BatchGetImagesRequest\x1a#.intarsia.v1.BatchGetImagesResponse\x12J\n\tReadWhole\x12\".intarsia.v1.BatchGetImagesRequest\x1a\x19.intarsia.v1.WriteRequest\x12\x41\n\x08\x46indGaps\x12\".intarsia.v1.BatchGetImagesRequest\x1a\x11.intarsia.v1.Gaps\x12P\n\x0b\x43ountImages\x12\x1f.intarsia.v1.CountImagesRequest\x1a .intarsia.v1.CountImagesResponse\x12@\n\nGetPreview\x12\x1c.intarsia.v1.GetImageRequest\x1a\x14.intarsia.v1.Preview\x12M\n\nListImages\x12\x1e.intarsia.v1.ListImagesRequest\x1a\x1f.intarsia.v1.ListImagesResponse\x12Q\n\x10SelectCandidates\x12$.intarsia.v1.SelectCandidatesRequest\x1a\x17.intarsia.v1.Candidates\x12S\n\x0c\x46\x65tchRecords\x12 .intarsia.v1.FetchRecordsRequest\x1a!.intarsia.v1.FetchRecordsResponseB8\n\x0eio.intarsia.v1B\x0cIndexerProtoP\x01Z\x16intarsia/v1;intarsiav1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,33 +35,37 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\016io.intarsia.v1B\014IndexerProtoP\001Z\026intarsia/v1;intarsiav1'
   _globals['_CATALOGEDIT']._serialized_start=98
-  _globals['_CATALOGEDIT']._serialized_end=434
-  _globals['_RENAMING']._serialized_start=436
-  _globals['_RENAMING']._serialized_end=472
-  _globals['_DECLARATION']._serialized_start=474
-  _globals['_DECLARATION']._serialized_end=568
-  _globals['_CATALOGANSWER']._serialized_start=571
-  _globals['_CATALOGANSWER']._serialized_end=758
-  _globals['_CATALOGTRAIL']._serialized_start=760
-  _globals['_CATALOGTRAIL']._serialized_end=819
-  _globals['_HEADER']._serialized_start=822
-  _globals['_HEADER']._serialized_end=960
-  _globals['_EXPORTFRAME']._serialized_start=963
-  _globals['_EXPORTFRAME']._serialized_end=1091
-  _globals['_IMAGEWRITE']._serialized_start=1094
-  _globals['_IMAGEWRITE']._serialized_end=1287
-  _globals['_FENCES']._serialized_start=1289
-  _globals['_FENCES']._serialized_end=1313
-  _globals['_WRITEREQUEST']._serialized_start=1316
-  _globals['_WRITEREQUEST']._serialized_end=1462
-  _globals['_WRITERESPONSE']._serialized_start=1464
-  _globals['_WRITERESPONSE']._serialized_end=1523
-  _globals['_SELECTCANDIDATESREQUEST']._serialized_start=1526
-  _globals['_SELECTCANDIDATESREQUEST']._serialized_end=1816
-  _globals['_FETCHRECORDSREQUEST']._serialized_start=1818
-  _globals['_FETCHRECORDSREQUEST']._serialized_end=1915
-  _globals['_FETCHRECORDSRESPONSE']._serialized_start=1917
-  _globals['_FETCHRECORDSRESPONSE']._serialized_end=1997
-  _globals['_INDEXER']._serialized_start=2000
-  _globals['_INDEXER']._serialized_end=3229
+  _globals['_CATALOGEDIT']._serialized_end=478
+  _globals['_RENAMING']._serialized_start=480
+  _globals['_RENAMING']._serialized_end=516
+  _globals['_DECLARATION']._serialized_start=518
+  _globals['_DECLARATION']._serialized_end=612
+  _globals['_CATALOGANSWER']._serialized_start=615
+  _globals['_CATALOGANSWER']._serialized_end=802
+  _globals['_CATALOGTRAIL']._serialized_start=804
+  _globals['_CATALOGTRAIL']._serialized_end=863
+  _globals['_HEADER']._serialized_start=866
+  _globals['_HEADER']._serialized_end=1004
+  _globals['_EXPORTFRAME']._serialized_start=1007
+  _globals['_EXPORTFRAME']._serialized_end=1135
+  _globals['_IMAGEWRITE']._serialized_start=1138
+  _globals['_IMAGEWRITE']._serialized_end=1347
+  _globals['_GAP']._serialized_start=1349
+  _globals['_GAP']._serialized_end=1427
+  _globals['_GAPS']._serialized_start=1429
+  _globals['_GAPS']._serialized_end=1467
+  _globals['_FENCES']._serialized_start=1469
+  _globals['_FENCES']._serialized_end=1493
+  _globals['_WRITEREQUEST']._serialized_start=1496
+  _globals['_WRITEREQUEST']._serialized_end=1642
+  _globals['_WRITERESPONSE']._serialized_start=1644
+  _globals['_WRITERESPONSE']._serialized_end=1703
+  _globals['_SELECTCANDIDATESREQUEST']._serialized_start=1706
+  _globals['_SELECTCANDIDATESREQUEST']._serialized_end=1996
+  _globals['_FETCHRECORDSREQUEST']._serialized_start=1998
+  _globals['_FETCHRECORDSREQUEST']._serialized_end=2095
+  _globals['_FETCHRECORDSRESPONSE']._serialized_start=2097
+  _globals['_FETCHRECORDSRESPONSE']._serialized_end=2177
+  _globals['_INDEXER']._serialized_start=2180
+  _globals['_INDEXER']._serialized_end=3476
 # @@protoc_insertion_point(module_scope)

@@ -34,6 +34,7 @@ class CatalogEdit(_message.Message):
     RENAME_FIELD_NUMBER: _builtins.int
     DECLARE_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
+    UPGRADE_FIELD_NUMBER: _builtins.int
     mark: _builtins.bytes
     """The same for every attempt at one edit."""
     fence: _builtins.bytes
@@ -51,6 +52,10 @@ class CatalogEdit(_message.Message):
     def deleted(self) -> _intarsia_pb2.DeleteImagesResponse:
         """Changes nothing, and keeps the answer of a call that took many writes."""
 
+    @_builtins.property
+    def upgrade(self) -> _intarsia_pb2.Collection:
+        """The collection with other sections. It is not made unless its epoch is the next; the answer is what holds."""
+
     def __init__(
         self,
         *,
@@ -62,12 +67,13 @@ class CatalogEdit(_message.Message):
         rename: Global___Renaming | None = ...,
         declare: Global___Declaration | None = ...,
         deleted: _intarsia_pb2.DeleteImagesResponse | None = ...,
+        upgrade: _intarsia_pb2.Collection | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "create", b"create", "declare", b"declare", "delete", b"delete", "deleted", b"deleted", "kind", b"kind", "rename", b"rename"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "create", b"create", "declare", b"declare", "delete", b"delete", "deleted", b"deleted", "kind", b"kind", "rename", b"rename", "upgrade", b"upgrade"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "create", b"create", "declare", b"declare", "delete", b"delete", "deleted", b"deleted", "fence", b"fence", "kind", b"kind", "mark", b"mark", "rename", b"rename"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "create", b"create", "declare", b"declare", "delete", b"delete", "deleted", b"deleted", "fence", b"fence", "kind", b"kind", "mark", b"mark", "rename", b"rename", "upgrade", b"upgrade"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["create", "delete", "alias", "rename", "declare", "deleted"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["create", "delete", "alias", "rename", "declare", "deleted", "upgrade"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -249,6 +255,7 @@ class ImageWrite(_message.Message):
     DELETES_FIELD_NUMBER: _builtins.int
     KEEPS_BOX_FIELD_NUMBER: _builtins.int
     CONVERTED_FIELDS_FIELD_NUMBER: _builtins.int
+    AMENDS_FIELD_NUMBER: _builtins.int
     preview: _builtins.bytes
     mark: _builtins.bytes
     """The same for every attempt at one write."""
@@ -256,6 +263,8 @@ class ImageWrite(_message.Message):
     deletes: _builtins.bool
     keeps_box: _builtins.bool
     """The image's box is the one that the caller found stored. If that has changed, the write fails with NOT_FOUND."""
+    amends: _builtins.bool
+    """Only adds the record's sections to this very picture. If another is stored, the write fails with NOT_FOUND."""
     @_builtins.property
     def image(self) -> _intarsia_pb2.Image:
         """Its metadata is merged into the stored one. Without a content hash, only that is written."""
@@ -281,14 +290,63 @@ class ImageWrite(_message.Message):
         deletes: _builtins.bool = ...,
         keeps_box: _builtins.bool = ...,
         converted_fields: _abc.Iterable[_builtins.str] | None = ...,
+        amends: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["converted_fields", b"converted_fields", "deletes", b"deletes", "fence", b"fence", "image", b"image", "keeps_box", b"keeps_box", "mark", b"mark", "preview", b"preview", "record", b"record"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amends", b"amends", "converted_fields", b"converted_fields", "deletes", b"deletes", "fence", b"fence", "image", b"image", "keeps_box", b"keeps_box", "mark", b"mark", "preview", b"preview", "record", b"record"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ImageWrite: _TypeAlias = ImageWrite  # noqa: Y015
+
+@_typing.final
+class Gap(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMAGE_FIELD_NUMBER: _builtins.int
+    SECTIONS_FIELD_NUMBER: _builtins.int
+    IS_BUNDLED_FIELD_NUMBER: _builtins.int
+    is_bundled: _builtins.bool
+    """Whether its sections are still stored together, as in format 1."""
+    @_builtins.property
+    def image(self) -> _intarsia_pb2.Image: ...
+    @_builtins.property
+    def sections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        image: _intarsia_pb2.Image | None = ...,
+        sections: _abc.Iterable[_builtins.str] | None = ...,
+        is_bundled: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "is_bundled", b"is_bundled", "sections", b"sections"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gap: _TypeAlias = Gap  # noqa: Y015
+
+@_typing.final
+class Gaps(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GAPS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]: ...
+    def __init__(
+        self,
+        *,
+        gaps: _abc.Iterable[Global___Gap] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gaps", b"gaps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gaps: _TypeAlias = Gaps  # noqa: Y015
 
 @_typing.final
 class Fences(_message.Message):

@@ -90,6 +90,26 @@ class Collection(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class PendingVersionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     UID_FIELD_NUMBER: _builtins.int
     IMAGE_COUNT_FIELD_NUMBER: _builtins.int
@@ -105,6 +125,9 @@ class Collection(_message.Message):
     ALIASES_FIELD_NUMBER: _builtins.int
     SOURCE_UID_FIELD_NUMBER: _builtins.int
     FROM_PREVIEW_COUNT_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
+    PENDING_VERSIONS_FIELD_NUMBER: _builtins.int
+    FEATURE_EPOCH_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     uid: _builtins.str
     """Differs between collections that had the same name at different times."""
@@ -120,21 +143,29 @@ class Collection(_message.Message):
     training: _builtins.bool
     """Whether new codebooks are due. Searches and writes go on meanwhile."""
     model: _builtins.str
-    """"none", a model's name, or the folder that it came from."""
+    """"none", or the name of the first of `models`."""
     model_identity: _builtins.str
     """Names the model's very weights. An extractor with others is refused."""
     source_uid: _builtins.str
     """The uid of the collection that Reindex copied this one from."""
     from_preview_count: _builtins.int
     """How many images have `from_preview` set."""
+    feature_epoch: _builtins.int
+    """Goes up whenever the sections change."""
     @_builtins.property
     def feature_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """The version of each kind of feature in the records."""
+        """The version of each section, or kind of feature, that every image has."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def models(self) -> _containers.RepeatedCompositeFieldContainer[Global___Model]: ...
+    @_builtins.property
+    def pending_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The sections that an upgrade is adding."""
+
     def __init__(
         self,
         *,
@@ -153,14 +184,51 @@ class Collection(_message.Message):
         aliases: _abc.Iterable[_builtins.str] | None = ...,
         source_uid: _builtins.str = ...,
         from_preview_count: _builtins.int = ...,
+        models: _abc.Iterable[Global___Model] | None = ...,
+        pending_versions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        feature_epoch: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "codebook_version", b"codebook_version", "create_time", b"create_time", "feature_versions", b"feature_versions", "format_version", b"format_version", "from_preview_count", b"from_preview_count", "image_count", b"image_count", "model", b"model", "model_identity", b"model_identity", "name", b"name", "partitions", b"partitions", "preview_size", b"preview_size", "source_uid", b"source_uid", "training", b"training", "uid", b"uid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "codebook_version", b"codebook_version", "create_time", b"create_time", "feature_epoch", b"feature_epoch", "feature_versions", b"feature_versions", "format_version", b"format_version", "from_preview_count", b"from_preview_count", "image_count", b"image_count", "model", b"model", "model_identity", b"model_identity", "models", b"models", "name", b"name", "partitions", b"partitions", "pending_versions", b"pending_versions", "preview_size", b"preview_size", "source_uid", b"source_uid", "training", b"training", "uid", b"uid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Collection: _TypeAlias = Collection  # noqa: Y015
+
+@_typing.final
+class Model(_message.Message):
+    """A neural model, as a collection uses it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    IDENTITY_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    FOLDED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Or the folder that it came from."""
+    identity: _builtins.str
+    """Names its very weights."""
+    width: _builtins.int
+    """Of the stored vectors."""
+    folded: _builtins.bool
+    """Whether they are the model's own, summed to that width under fixed random signs."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        identity: _builtins.str = ...,
+        width: _builtins.int = ...,
+        folded: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folded", b"folded", "identity", b"identity", "name", b"name", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Model: _TypeAlias = Model  # noqa: Y015
 
 @_typing.final
 class CreateCollectionRequest(_message.Message):
@@ -388,6 +456,107 @@ class ReindexProgress(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReindexProgress: _TypeAlias = ReindexProgress  # noqa: Y015
+
+@_typing.final
+class UpgradeCollectionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    model: _builtins.str
+    """A model to use beside those that it has, as in CreateCollectionRequest."""
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpgradeCollectionRequest: _TypeAlias = UpgradeCollectionRequest  # noqa: Y015
+
+@_typing.final
+class UpgradeProgress(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DONE_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    FROM_PREVIEWS_FIELD_NUMBER: _builtins.int
+    done: _builtins.int
+    """Images looked at so far."""
+    total: _builtins.int
+    from_previews: _builtins.int
+    """Those of them that got sections from their previews."""
+    def __init__(
+        self,
+        *,
+        done: _builtins.int = ...,
+        total: _builtins.int = ...,
+        from_previews: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "from_previews", b"from_previews", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpgradeProgress: _TypeAlias = UpgradeProgress  # noqa: Y015
+
+@_typing.final
+class UpgradeImagesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    model: _builtins.str
+    """As in UpgradeCollectionRequest."""
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImageInput]:
+        """At most 10,000. Only `id` and `data` are read. A file is used only if it is the one that was stored."""
+
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        model: _builtins.str = ...,
+        images: _abc.Iterable[Global___ImageInput] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "images", b"images", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpgradeImagesRequest: _TypeAlias = UpgradeImagesRequest  # noqa: Y015
+
+@_typing.final
+class UpgradeImagesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WANTED_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def wanted_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of the ids that would still gain from their files."""
+
+    def __init__(
+        self,
+        *,
+        wanted_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["wanted_ids", b"wanted_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpgradeImagesResponse: _TypeAlias = UpgradeImagesResponse  # noqa: Y015
 
 @_typing.final
 class ExportCollectionRequest(_message.Message):
@@ -1407,6 +1576,98 @@ class DeleteImagesResponse(_message.Message):
 Global___DeleteImagesResponse: _TypeAlias = DeleteImagesResponse  # noqa: Y015
 
 @_typing.final
+class ListModesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListModesRequest: _TypeAlias = ListModesRequest  # noqa: Y015
+
+@_typing.final
+class ListModesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def modes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModeDescription]: ...
+    def __init__(
+        self,
+        *,
+        modes: _abc.Iterable[Global___ModeDescription] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modes", b"modes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListModesResponse: _TypeAlias = ListModesResponse  # noqa: Y015
+
+@_typing.final
+class ModeDescription(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    QUERIES_FIELD_NUMBER: _builtins.int
+    DEFAULT_FOR_FIELD_NUMBER: _builtins.int
+    SECTIONS_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    CANDIDATE_BUDGET_FIELD_NUMBER: _builtins.int
+    MIRRORS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """As `mode_name` takes it."""
+    title: _builtins.str
+    description: _builtins.str
+    candidate_budget: _builtins.int
+    mirrors: _builtins.bool
+    """Whether it heeds `mirror`."""
+    @_builtins.property
+    def queries(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The fields of Query that it takes."""
+
+    @_builtins.property
+    def default_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those for which it is the default."""
+
+    @_builtins.property
+    def sections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The sections that a collection must have."""
+
+    @_builtins.property
+    def weights(self) -> Global___Weights:
+        """The defaults of the terms that it uses. That of a model depends on the query."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        title: _builtins.str = ...,
+        description: _builtins.str = ...,
+        queries: _abc.Iterable[_builtins.str] | None = ...,
+        default_for: _abc.Iterable[_builtins.str] | None = ...,
+        sections: _abc.Iterable[_builtins.str] | None = ...,
+        weights: Global___Weights | None = ...,
+        candidate_budget: _builtins.int = ...,
+        mirrors: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["weights", b"weights"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_budget", b"candidate_budget", "default_for", b"default_for", "description", b"description", "mirrors", b"mirrors", "name", b"name", "queries", b"queries", "sections", b"sections", "title", b"title", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModeDescription: _TypeAlias = ModeDescription  # noqa: Y015
+
+@_typing.final
 class Point(_message.Message):
     """A place on a sketch, in shares (0 to 1) of its width and height."""
 
@@ -1720,6 +1981,7 @@ class SearchRequest(_message.Message):
     GROUP_BY_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     CANDIDATE_BUDGET_FIELD_NUMBER: _builtins.int
+    MODE_NAME_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     mode: Global___Mode.ValueType
     top_k: _builtins.int
@@ -1742,6 +2004,8 @@ class SearchRequest(_message.Message):
     """How many images the candidate stage passes on to be ranked: 1 to 100,000. More are slower and miss less.
     Each mode has a default. If no more images than this match, all are ranked.
     """
+    mode_name: _builtins.str
+    """In place of `mode`, any name that ListModes gives, such as "part" or a plugin's."""
     @_builtins.property
     def query(self) -> Global___Query: ...
     @_builtins.property
@@ -1774,10 +2038,11 @@ class SearchRequest(_message.Message):
         group_by: _builtins.str = ...,
         page_token: _builtins.str = ...,
         candidate_budget: _builtins.int = ...,
+        mode_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_explained", b"_max_explained", "filter", b"filter", "max_explained", b"max_explained", "query", b"query", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_explained", b"_max_explained", "candidate_budget", b"candidate_budget", "collection", b"collection", "disliked", b"disliked", "exact", b"exact", "filter", b"filter", "group_by", b"group_by", "liked", b"liked", "max_explained", b"max_explained", "mirror", b"mirror", "mode", b"mode", "page_token", b"page_token", "query", b"query", "score_threshold", b"score_threshold", "top_k", b"top_k", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_explained", b"_max_explained", "candidate_budget", b"candidate_budget", "collection", b"collection", "disliked", b"disliked", "exact", b"exact", "filter", b"filter", "group_by", b"group_by", "liked", b"liked", "max_explained", b"max_explained", "mirror", b"mirror", "mode", b"mode", "mode_name", b"mode_name", "page_token", b"page_token", "query", b"query", "score_threshold", b"score_threshold", "top_k", b"top_k", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_explained: _TypeAlias = _typing.Literal["max_explained"]  # noqa: Y015
     _WhichOneofArgType__max_explained: _TypeAlias = _typing.Literal["_max_explained", b"_max_explained"]  # noqa: Y015
@@ -2096,22 +2361,26 @@ class AnalyzeImageRequest(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
     DRAW_FIELD_NUMBER: _builtins.int
+    MODE_NAME_FIELD_NUMBER: _builtins.int
     image: _builtins.bytes
     """The bytes of an image file."""
     mode: Global___Mode.ValueType
     """The mode whose objects to return."""
     draw: _builtins.bool
     """Also draws the objects."""
+    mode_name: _builtins.str
+    """In place of `mode`, as in SearchRequest."""
     def __init__(
         self,
         *,
         image: _builtins.bytes = ...,
         mode: Global___Mode.ValueType = ...,
         draw: _builtins.bool = ...,
+        mode_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["draw", b"draw", "image", b"image", "mode", b"mode"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draw", b"draw", "image", b"image", "mode", b"mode", "mode_name", b"mode_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -72,6 +72,16 @@ class IntarsiaStub:
                 request_serializer=intarsia_dot_v1_dot_intarsia__pb2.ReindexRequest.SerializeToString,
                 response_deserializer=intarsia_dot_v1_dot_intarsia__pb2.ReindexProgress.FromString,
                 _registered_method=True)
+        self.UpgradeCollection = channel.unary_stream(
+                '/intarsia.v1.Intarsia/UpgradeCollection',
+                request_serializer=intarsia_dot_v1_dot_intarsia__pb2.UpgradeCollectionRequest.SerializeToString,
+                response_deserializer=intarsia_dot_v1_dot_intarsia__pb2.UpgradeProgress.FromString,
+                _registered_method=True)
+        self.UpgradeImages = channel.unary_unary(
+                '/intarsia.v1.Intarsia/UpgradeImages',
+                request_serializer=intarsia_dot_v1_dot_intarsia__pb2.UpgradeImagesRequest.SerializeToString,
+                response_deserializer=intarsia_dot_v1_dot_intarsia__pb2.UpgradeImagesResponse.FromString,
+                _registered_method=True)
         self.ExportCollection = channel.unary_stream(
                 '/intarsia.v1.Intarsia/ExportCollection',
                 request_serializer=intarsia_dot_v1_dot_intarsia__pb2.ExportCollectionRequest.SerializeToString,
@@ -136,6 +146,11 @@ class IntarsiaStub:
                 '/intarsia.v1.Intarsia/DeleteImages',
                 request_serializer=intarsia_dot_v1_dot_intarsia__pb2.DeleteImagesRequest.SerializeToString,
                 response_deserializer=intarsia_dot_v1_dot_intarsia__pb2.DeleteImagesResponse.FromString,
+                _registered_method=True)
+        self.ListModes = channel.unary_unary(
+                '/intarsia.v1.Intarsia/ListModes',
+                request_serializer=intarsia_dot_v1_dot_intarsia__pb2.ListModesRequest.SerializeToString,
+                response_deserializer=intarsia_dot_v1_dot_intarsia__pb2.ListModesResponse.FromString,
                 _registered_method=True)
         self.Search = channel.unary_unary(
                 '/intarsia.v1.Intarsia/Search',
@@ -214,6 +229,23 @@ class IntarsiaServicer:
         or deleted from it meanwhile. FAILED_PRECONDITION if previews are needed and not kept, or if the target is not a
         copy of this source or has an alias. For the moment that an alias takes to switch, writes through it get
         UNAVAILABLE (ALIAS_MOVING).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpgradeCollection(self, request, context):
+        """Gives a collection the sections that it lacks, or a further model, while it serves. Images that UpgradeImages has
+        not done get theirs from their previews. Called again, it resumes. FAILED_PRECONDITION if previews are needed and
+        not kept, NOT_FOUND for an unknown collection.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpgradeImages(self, request, context):
+        """Begins an upgrade, and makes what some images lack from their original files. UpgradeCollection finishes it.
+        NOT_FOUND for an unknown collection.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -317,9 +349,16 @@ class IntarsiaServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListModes(self, request, context):
+        """Describes the modes of search.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Search(self, request, context):
         """Finds the images closest to a query. INVALID_ARGUMENT for a bad query or weight, NOT_FOUND for an
-        unknown collection or query id, FAILED_PRECONDITION if the collection's features are of another version.
+        unknown collection or query id, FAILED_PRECONDITION if the collection lacks a section that the mode needs.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -379,6 +418,16 @@ def add_IntarsiaServicer_to_server(servicer, server):
                     servicer.Reindex,
                     request_deserializer=intarsia_dot_v1_dot_intarsia__pb2.ReindexRequest.FromString,
                     response_serializer=intarsia_dot_v1_dot_intarsia__pb2.ReindexProgress.SerializeToString,
+            ),
+            'UpgradeCollection': grpc.unary_stream_rpc_method_handler(
+                    servicer.UpgradeCollection,
+                    request_deserializer=intarsia_dot_v1_dot_intarsia__pb2.UpgradeCollectionRequest.FromString,
+                    response_serializer=intarsia_dot_v1_dot_intarsia__pb2.UpgradeProgress.SerializeToString,
+            ),
+            'UpgradeImages': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpgradeImages,
+                    request_deserializer=intarsia_dot_v1_dot_intarsia__pb2.UpgradeImagesRequest.FromString,
+                    response_serializer=intarsia_dot_v1_dot_intarsia__pb2.UpgradeImagesResponse.SerializeToString,
             ),
             'ExportCollection': grpc.unary_stream_rpc_method_handler(
                     servicer.ExportCollection,
@@ -444,6 +493,11 @@ def add_IntarsiaServicer_to_server(servicer, server):
                     servicer.DeleteImages,
                     request_deserializer=intarsia_dot_v1_dot_intarsia__pb2.DeleteImagesRequest.FromString,
                     response_serializer=intarsia_dot_v1_dot_intarsia__pb2.DeleteImagesResponse.SerializeToString,
+            ),
+            'ListModes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListModes,
+                    request_deserializer=intarsia_dot_v1_dot_intarsia__pb2.ListModesRequest.FromString,
+                    response_serializer=intarsia_dot_v1_dot_intarsia__pb2.ListModesResponse.SerializeToString,
             ),
             'Search': grpc.unary_unary_rpc_method_handler(
                     servicer.Search,
@@ -636,6 +690,60 @@ class Intarsia:
             '/intarsia.v1.Intarsia/Reindex',
             intarsia_dot_v1_dot_intarsia__pb2.ReindexRequest.SerializeToString,
             intarsia_dot_v1_dot_intarsia__pb2.ReindexProgress.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpgradeCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/intarsia.v1.Intarsia/UpgradeCollection',
+            intarsia_dot_v1_dot_intarsia__pb2.UpgradeCollectionRequest.SerializeToString,
+            intarsia_dot_v1_dot_intarsia__pb2.UpgradeProgress.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpgradeImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/intarsia.v1.Intarsia/UpgradeImages',
+            intarsia_dot_v1_dot_intarsia__pb2.UpgradeImagesRequest.SerializeToString,
+            intarsia_dot_v1_dot_intarsia__pb2.UpgradeImagesResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -987,6 +1095,33 @@ class Intarsia:
             '/intarsia.v1.Intarsia/DeleteImages',
             intarsia_dot_v1_dot_intarsia__pb2.DeleteImagesRequest.SerializeToString,
             intarsia_dot_v1_dot_intarsia__pb2.DeleteImagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListModes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/intarsia.v1.Intarsia/ListModes',
+            intarsia_dot_v1_dot_intarsia__pb2.ListModesRequest.SerializeToString,
+            intarsia_dot_v1_dot_intarsia__pb2.ListModesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from intarsia.v1 import intarsia_pb2 as intarsia_dot_v1_dot_intarsia__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19intarsia/v1/records.proto\x12\x0bintarsia.v1\x1a\x1aintarsia/v1/intarsia.proto\"\x7f\n\x07Records\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\x34\n\x08sections\x18\x02 \x03(\x0b\x32\".intarsia.v1.Records.SectionsEntry\x1a/\n\rSectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\xd9\x01\n\x05\x45ntry\x12!\n\x05image\x18\x01 \x01(\x0b\x32\x12.intarsia.v1.Image\x12\x10\n\x08revision\x18\x02 \x01(\x06\x12\x18\n\x10\x63odebook_version\x18\x03 \x01(\r\x12\r\n\x05\x63odes\x18\x04 \x01(\x0c\x12)\n\x06origin\x18\x05 \x01(\x0e\x32\x19.intarsia.v1.Entry.Origin\"G\n\x06Origin\x12\x16\n\x12ORIGIN_UNSPECIFIED\x10\x00\x12\n\n\x06\x44IRECT\x10\x01\x12\x08\n\x04\x43OPY\x10\x02\x12\x0f\n\x0b\x45\x44ITED_COPY\x10\x03\"\xa9\x01\n\x0fStoredCodebooks\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x13\n\x0bimage_count\x18\x02 \x01(\x04\x12>\n\tcentroids\x18\x03 \x03(\x0b\x32+.intarsia.v1.StoredCodebooks.CentroidsEntry\x1a\x30\n\x0e\x43\x65ntroidsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x8c\x01\n\x0cStoredRecord\x12\x10\n\x08revision\x18\x01 \x01(\x06\x12\x39\n\x08sections\x18\x02 \x03(\x0b\x32\'.intarsia.v1.StoredRecord.SectionsEntry\x1a/\n\rSectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x9b\x01\n\nCandidates\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x11\n\trevisions\x18\x02 \x01(\x0c\x12\x12\n\nexhaustive\x18\x03 \x01(\x08\x12\x1b\n\x13\x65lement_differences\x18\x04 \x01(\x0c\x12\x0e\n\x06groups\x18\x05 \x01(\x0c\x12\x14\n\x0chave_details\x18\x06 \x01(\x08\x12\x16\n\x0eskipped_groups\x18\x07 \x01(\x08\"\x14\n\x06\x43ursor\x12\n\n\x02id\x18\x01 \x01(\t\"q\n\x0cSearchCursor\x12\x0e\n\x06search\x18\x03 \x01(\x07\x12\x0c\n\x04seen\x18\x06 \x01(\x0c\x12\r\n\x05round\x18\x07 \x01(\r\x12\x19\n\x11seen_before_round\x18\x08 \x01(\r\x12\n\n\x02id\x18\t \x01(\t\x12\r\n\x05score\x18\n \x01(\x02\x42\x38\n\x0eio.intarsia.v1B\x0cRecordsProtoP\x01Z\x16intarsia/v1;intarsiav1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19intarsia/v1/records.proto\x12\x0bintarsia.v1\x1a\x1aintarsia/v1/intarsia.proto\"\x7f\n\x07Records\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\x34\n\x08sections\x18\x02 \x03(\x0b\x32\".intarsia.v1.Records.SectionsEntry\x1a/\n\rSectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\xe9\x01\n\x05\x45ntry\x12!\n\x05image\x18\x01 \x01(\x0b\x32\x12.intarsia.v1.Image\x12\x10\n\x08revision\x18\x02 \x01(\x06\x12\x18\n\x10\x63odebook_version\x18\x03 \x01(\r\x12\r\n\x05\x63odes\x18\x04 \x01(\x0c\x12)\n\x06origin\x18\x05 \x01(\x0e\x32\x19.intarsia.v1.Entry.Origin\x12\x0e\n\x06layout\x18\x06 \x01(\x0c\"G\n\x06Origin\x12\x16\n\x12ORIGIN_UNSPECIFIED\x10\x00\x12\n\n\x06\x44IRECT\x10\x01\x12\x08\n\x04\x43OPY\x10\x02\x12\x0f\n\x0b\x45\x44ITED_COPY\x10\x03\"\xc5\x02\n\x0fStoredCodebooks\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x13\n\x0bimage_count\x18\x02 \x01(\x04\x12>\n\tcentroids\x18\x03 \x03(\x0b\x32+.intarsia.v1.StoredCodebooks.CentroidsEntry\x12\x38\n\x06tables\x18\x04 \x03(\x0b\x32(.intarsia.v1.StoredCodebooks.TablesEntry\x12\x18\n\x10\x66ormat_1_version\x18\x05 \x01(\r\x12\x17\n\x0f\x66ormat_1_layout\x18\x06 \x01(\x0c\x1a\x30\n\x0e\x43\x65ntroidsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a-\n\x0bTablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x8c\x01\n\x0cStoredRecord\x12\x10\n\x08revision\x18\x01 \x01(\x06\x12\x39\n\x08sections\x18\x02 \x03(\x0b\x32\'.intarsia.v1.StoredRecord.SectionsEntry\x1a/\n\rSectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x8d\x01\n\nCandidates\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x11\n\trevisions\x18\x02 \x01(\x0c\x12\x12\n\nexhaustive\x18\x03 \x01(\x08\x12\r\n\x05notes\x18\x04 \x01(\x0c\x12\x0e\n\x06groups\x18\x05 \x01(\x0c\x12\x14\n\x0chave_details\x18\x06 \x01(\x08\x12\x16\n\x0eskipped_groups\x18\x07 \x01(\x08\"\x14\n\x06\x43ursor\x12\n\n\x02id\x18\x01 \x01(\t\"q\n\x0cSearchCursor\x12\x0e\n\x06search\x18\x03 \x01(\x07\x12\x0c\n\x04seen\x18\x06 \x01(\x0c\x12\r\n\x05round\x18\x07 \x01(\r\x12\x19\n\x11seen_before_round\x18\x08 \x01(\r\x12\n\n\x02id\x18\t \x01(\t\x12\r\n\x05score\x18\n \x01(\x02\x42\x38\n\x0eio.intarsia.v1B\x0cRecordsProtoP\x01Z\x16intarsia/v1;intarsiav1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,6 +37,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECORDS_SECTIONSENTRY']._serialized_options = b'8\001'
   _globals['_STOREDCODEBOOKS_CENTROIDSENTRY']._loaded_options = None
   _globals['_STOREDCODEBOOKS_CENTROIDSENTRY']._serialized_options = b'8\001'
+  _globals['_STOREDCODEBOOKS_TABLESENTRY']._loaded_options = None
+  _globals['_STOREDCODEBOOKS_TABLESENTRY']._serialized_options = b'8\001'
   _globals['_STOREDRECORD_SECTIONSENTRY']._loaded_options = None
   _globals['_STOREDRECORD_SECTIONSENTRY']._serialized_options = b'8\001'
   _globals['_RECORDS']._serialized_start=70
@@ -44,21 +46,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECORDS_SECTIONSENTRY']._serialized_start=150
   _globals['_RECORDS_SECTIONSENTRY']._serialized_end=197
   _globals['_ENTRY']._serialized_start=200
-  _globals['_ENTRY']._serialized_end=417
-  _globals['_ENTRY_ORIGIN']._serialized_start=346
-  _globals['_ENTRY_ORIGIN']._serialized_end=417
-  _globals['_STOREDCODEBOOKS']._serialized_start=420
-  _globals['_STOREDCODEBOOKS']._serialized_end=589
-  _globals['_STOREDCODEBOOKS_CENTROIDSENTRY']._serialized_start=541
-  _globals['_STOREDCODEBOOKS_CENTROIDSENTRY']._serialized_end=589
-  _globals['_STOREDRECORD']._serialized_start=592
-  _globals['_STOREDRECORD']._serialized_end=732
+  _globals['_ENTRY']._serialized_end=433
+  _globals['_ENTRY_ORIGIN']._serialized_start=362
+  _globals['_ENTRY_ORIGIN']._serialized_end=433
+  _globals['_STOREDCODEBOOKS']._serialized_start=436
+  _globals['_STOREDCODEBOOKS']._serialized_end=761
+  _globals['_STOREDCODEBOOKS_CENTROIDSENTRY']._serialized_start=666
+  _globals['_STOREDCODEBOOKS_CENTROIDSENTRY']._serialized_end=714
+  _globals['_STOREDCODEBOOKS_TABLESENTRY']._serialized_start=716
+  _globals['_STOREDCODEBOOKS_TABLESENTRY']._serialized_end=761
+  _globals['_STOREDRECORD']._serialized_start=764
+  _globals['_STOREDRECORD']._serialized_end=904
   _globals['_STOREDRECORD_SECTIONSENTRY']._serialized_start=150
   _globals['_STOREDRECORD_SECTIONSENTRY']._serialized_end=197
-  _globals['_CANDIDATES']._serialized_start=735
-  _globals['_CANDIDATES']._serialized_end=890
-  _globals['_CURSOR']._serialized_start=892
-  _globals['_CURSOR']._serialized_end=912
-  _globals['_SEARCHCURSOR']._serialized_start=914
-  _globals['_SEARCHCURSOR']._serialized_end=1027
+  _globals['_CANDIDATES']._serialized_start=907
+  _globals['_CANDIDATES']._serialized_end=1048
+  _globals['_CURSOR']._serialized_start=1050
+  _globals['_CURSOR']._serialized_end=1070
+  _globals['_SEARCHCURSOR']._serialized_start=1072
+  _globals['_SEARCHCURSOR']._serialized_end=1185
 # @@protoc_insertion_point(module_scope)

@@ -23,7 +23,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 @_typing.final
 class Records(_message.Message):
     """The features of some images. Each section is one or more Zstandard frames, which together hold `count`
-    fixed-size rows; intarsia/records/ defines the rows.
+    rows; intarsia/sections/ defines the rows.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -99,12 +99,15 @@ class Entry(_message.Message):
     CODEBOOK_VERSION_FIELD_NUMBER: _builtins.int
     CODES_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     """A random number that names this picture's record, and so is a safe cache key."""
     codebook_version: _builtins.int
-    """What the codebooks of this version make of the record. Codes of any other version are made again."""
+    """What the codebooks of this version made of the record: one code for each view."""
     codes: _builtins.bytes
     origin: Global___Entry.Origin.ValueType
+    layout: _builtins.bytes
+    """For each code, a checksum of its view's version and table, and its length. One that differs is made again."""
     @_builtins.property
     def image(self) -> _intarsia_pb2.Image: ...
     def __init__(
@@ -115,10 +118,11 @@ class Entry(_message.Message):
         codebook_version: _builtins.int = ...,
         codes: _builtins.bytes = ...,
         origin: Global___Entry.Origin.ValueType = ...,
+        layout: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["codebook_version", b"codebook_version", "codes", b"codes", "image", b"image", "origin", b"origin", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["codebook_version", b"codebook_version", "codes", b"codes", "image", b"image", "layout", b"layout", "origin", b"origin", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -150,15 +154,45 @@ class StoredCodebooks(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class TablesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     VERSION_FIELD_NUMBER: _builtins.int
     IMAGE_COUNT_FIELD_NUMBER: _builtins.int
     CENTROIDS_FIELD_NUMBER: _builtins.int
+    TABLES_FIELD_NUMBER: _builtins.int
+    FORMAT_1_VERSION_FIELD_NUMBER: _builtins.int
+    FORMAT_1_LAYOUT_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     image_count: _builtins.int
     """The size of the collection when they were trained."""
+    format_1_version: _builtins.int
+    """Entries of format 1 state no layout. This is that of the ones with this version."""
+    format_1_layout: _builtins.bytes
     @_builtins.property
     def centroids(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
-        """Little-endian float32 arrays."""
+        """In format 1, in place of `tables`."""
+
+    @_builtins.property
+    def tables(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """Little-endian float32 arrays, by the key of their view."""
 
     def __init__(
         self,
@@ -166,10 +200,13 @@ class StoredCodebooks(_message.Message):
         version: _builtins.int = ...,
         image_count: _builtins.int = ...,
         centroids: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        tables: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        format_1_version: _builtins.int = ...,
+        format_1_layout: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["centroids", b"centroids", "image_count", b"image_count", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["centroids", b"centroids", "format_1_layout", b"format_1_layout", "format_1_version", b"format_1_version", "image_count", b"image_count", "tables", b"tables", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -177,7 +214,7 @@ Global___StoredCodebooks: _TypeAlias = StoredCodebooks  # noqa: Y015
 
 @_typing.final
 class StoredRecord(_message.Message):
-    """Stored: one image's features, one frame per section."""
+    """Stored in format 1: one image's features, one frame per section."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -229,7 +266,7 @@ class Candidates(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     REVISIONS_FIELD_NUMBER: _builtins.int
     EXHAUSTIVE_FIELD_NUMBER: _builtins.int
-    ELEMENT_DIFFERENCES_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     GROUPS_FIELD_NUMBER: _builtins.int
     HAVE_DETAILS_FIELD_NUMBER: _builtins.int
     SKIPPED_GROUPS_FIELD_NUMBER: _builtins.int
@@ -237,8 +274,8 @@ class Candidates(_message.Message):
     """One little-endian uint64 per id."""
     exhaustive: _builtins.bool
     """Whether these are all that the search could still return."""
-    element_differences: _builtins.bytes
-    """In FEATURE_ELEMENTS, for each id and then for the query and each example, 14 bytes: 1 where their codes differ."""
+    notes: _builtins.bytes
+    """For a mode that ranks by codes: the same number of bytes for each id."""
     groups: _builtins.bytes
     """With `group_by`, one little-endian uint64 per id: its group's key."""
     have_details: _builtins.bool
@@ -253,14 +290,14 @@ class Candidates(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         revisions: _builtins.bytes = ...,
         exhaustive: _builtins.bool = ...,
-        element_differences: _builtins.bytes = ...,
+        notes: _builtins.bytes = ...,
         groups: _builtins.bytes = ...,
         have_details: _builtins.bool = ...,
         skipped_groups: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["element_differences", b"element_differences", "exhaustive", b"exhaustive", "groups", b"groups", "have_details", b"have_details", "ids", b"ids", "revisions", b"revisions", "skipped_groups", b"skipped_groups"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhaustive", b"exhaustive", "groups", b"groups", "have_details", b"have_details", "ids", b"ids", "notes", b"notes", "revisions", b"revisions", "skipped_groups", b"skipped_groups"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,9 +1,1 @@
 """Turns images and sketches into records. Stateless."""
-
-import os
-
-from intarsia.settings import cache_folder
-
-# Each library reads these as it loads. ONNX Runtime would otherwise queue usage reports on disk, and send them.
-os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-os.environ.setdefault("HF_XET_CACHE", str(cache_folder() / "xet"))

@@ -7,22 +7,19 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from intarsia.arrays import Mask, Picture
-from intarsia.colours import parse_colour
-from intarsia.files import DRAWING_MARK
+from intarsia.common.arrays import Mask, Picture
+from intarsia.common.colours import parse_colour
+from intarsia.common.files import DRAWING_MARK
+from intarsia.scene.scene import fitted_size
 from intarsia.v1.intarsia_pb2 import ImageObject
 
 _QUALITY = 85
 _DRAWING_SIDE = 512
 
 
-def preview(picture: Picture, side: int) -> bytes:
+def preview(picture: Picture) -> bytes:
     """JPEG, which is thirty times quicker to write, or WebP where there is transparency to keep."""
     pixels = cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA)
-    if side < max(picture.shape[:2]):
-        weighted = cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)
-        small = cv2.resize(weighted, _fitted(picture, side), interpolation=cv2.INTER_AREA)
-        pixels = cv2.cvtColor(small, cv2.COLOR_mRGBA2RGBA)
     if pixels[..., 3].min() == 255:
         return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1].tobytes()
     return cv2.imencode(".webp", pixels, [cv2.IMWRITE_WEBP_QUALITY, _QUALITY])[1].tobytes()
@@ -30,7 +27,7 @@ def preview(picture: Picture, side: int) -> bytes:
 
 def drawing(picture: Picture, masks: Mask, objects: list[ImageObject]) -> bytes:
     """A PNG of each object in its colour, outlined and numbered. Later objects lie over earlier ones."""
-    size = _fitted(picture, _DRAWING_SIDE)
+    size = fitted_size(picture, _DRAWING_SIDE)
     labels = (masks * np.arange(1, len(masks) + 1)[:, None, None]).max(axis=0, initial=0) - 1
     grid = cv2.resize(labels.astype(np.int32), size, interpolation=cv2.INTER_NEAREST).astype(int)
     canvas = np.array([*(parse_colour(found.color) for found in objects), (0, 0, 0, 0)], np.uint8)[grid]
@@ -44,9 +41,3 @@ def drawing(picture: Picture, masks: Mask, objects: list[ImageObject]) -> bytes:
     header.add_text("Comment", DRAWING_MARK)
     Image.fromarray(canvas).save(file, "PNG", pnginfo=header, compress_level=1)
     return file.getvalue()
-
-
-def _fitted(picture: Picture, side: int) -> tuple[int, int]:
-    height, width = picture.shape[:2]
-    scale = side / max(height, width)
-    return max(1, round(width * scale)), max(1, round(height * scale))

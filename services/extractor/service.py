@@ -1,16 +1,19 @@
 """The extractor service."""
 
-from intarsia.boxes import WHOLE, to_message
+from intarsia.common.boxes import WHOLE, to_message
+from intarsia.common.colours import to_hex
+from intarsia.common.settings import Settings
 from intarsia.errors import InvalidArgumentError
-from intarsia.extractor.analysis import extract, objects_of, palette_of
-from intarsia.extractor.models import Models
+from intarsia.extractor.encoders import Encoders
 from intarsia.extractor.previews import drawing, preview
-from intarsia.extractor.scene import Scene
 from intarsia.extractor.sources import source_picture
-from intarsia.records.embedding import LEARNED
-from intarsia.records.features import known_mode, sections_of
-from intarsia.records.packing import pack, rows_of
-from intarsia.settings import Settings
+from intarsia.records.packing import pack
+from intarsia.records.palette import palette
+from intarsia.scene.scene import Scene
+from intarsia.search.features import Features
+from intarsia.search.registry import load_registry
+from intarsia.sections.learned import Learned
+from intarsia.sections.regions import REGIONS
 from intarsia.v1 import extractor_pb2 as internal
 from intarsia.v1 import intarsia_pb2 as api
 
@@ -18,39 +21,47 @@ from intarsia.v1 import intarsia_pb2 as api
 class Extractor:
     def __init__(self, settings: Settings, *, opens_any_folder: bool) -> None:
         self._settings = settings
-        self._models = Models(settings, opens_any_folder)
+        self._registry = load_registry(settings)
+        self._encoders = Encoders(settings, self._registry, opens_any_folder)
 
     def extract(self, request: internal.ExtractRequest) -> internal.ExtractResponse:
-        sections = sections_of(request.collection, request.sections)
-        encoder = self._models.of(request.collection) if set(sections) & set(LEARNED) else None
+        sections = Features(self._registry, request.collection).named(request.sections)
+        models = [section.model for section in sections if isinstance(section, Learned)]
+        encoders = {model.identity: self._encoders.image_encoder(model) for model in models}
         preview_size = request.collection.preview_size if request.with_previews else 0
-        response, read = internal.ExtractResponse(), []
+        side, mode = max([preview_size, *(section.side for section in sections)]), self._registry.mode(request.mode)
+        response = internal.ExtractResponse()
         for source in request.sources:
             try:
-                (picture, width, height), box = source_picture(source, request.mode, self._settings)
+                (picture, width, height), box = source_picture(source, mode, side, self._settings)
             except InvalidArgumentError as error:
                 response.extractions.add(error=error.as_message())
-            else:
-                narrowed = None if box == WHOLE else to_message(box)
-                read.append((picture, response.extractions.add(width=width, height=height, box=narrowed)))
-        batch = extract([picture for picture, _ in read], sections, encoder)
-        for (picture, extraction), record in zip(read, rows_of(batch), strict=True):
-            extraction.record.CopyFrom(pack(record))
-            extraction.preview = preview(picture, preview_size) if preview_size else b""
+                continue
+            scene = Scene(picture, encoders)
+            response.extractions.add(
+                record=pack({section: section.of(scene) for section in sections}),
+                preview=preview(scene.at(preview_size).picture) if preview_size else b"",
+                width=width,
+                height=height,
+                box=None if box == WHOLE else to_message(box),
+            )
         return response
 
-    def resolve_model(self, request: api.Collection) -> api.Collection:
-        request.model, request.model_identity = self._models.resolve(request.model)
-        return request
+    def resolve_model(self, request: api.Model) -> api.Model:
+        return self._encoders.resolve(request.name)
 
     def analyze(self, request: api.AnalyzeImageRequest) -> api.Analysis:
-        source = internal.Source(query=api.Query(image=request.image))
-        (picture, width, height), _ = source_picture(source, request.mode, self._settings)
+        mode, source = self._registry.mode_of(request), internal.Source(query=api.Query(image=request.image))
+        section = mode.sections[0]
+        (picture, width, height), _ = source_picture(source, mode, section.side, self._settings)
         scene = Scene(picture)
-        found, masks = objects_of(scene, known_mode(request.mode))
-        objects = found.messages()
-        drawn = drawing(picture, masks, objects) if request.draw else b""
-        return api.Analysis(width=width, height=height, objects=objects, drawing=drawn, palette=palette_of(scene))
+        analysis = api.Analysis(width=width, height=height, objects=section.objects(section.of(scene))[0].messages())
+        colours, shares = palette(REGIONS.of(scene))
+        for colour, share in zip(to_hex(colours), shares, strict=True):
+            analysis.palette.add(color=colour, share=share)
+        if request.draw:
+            analysis.drawing = drawing(picture, section.masks(scene), list(analysis.objects))
+        return analysis
 
     def check(self) -> None:
         pass

@@ -3,11 +3,10 @@
 import cv2
 import numpy as np
 
-from intarsia.arrays import Picture
-from intarsia.colours import parse_colour
-from intarsia.extractor.framing import PICTURE_SIDE
-from intarsia.extractor.scene import GRID_SIDE
+from intarsia.common.arrays import Picture
+from intarsia.common.colours import parse_colour
 from intarsia.records.palette import SMALLEST_SHARE
+from intarsia.scene.scene import GRID_SIDE, PICTURE_SIDE
 from intarsia.v1 import intarsia_pb2 as api
 
 _DEFAULT_STROKE_WIDTH = 0.05

@@ -5,42 +5,42 @@ import math
 import cv2
 import numpy as np
 
-from intarsia.arrays import Picture
-from intarsia.boxes import WHOLE, Box, from_message
+from intarsia.common.arrays import Picture
+from intarsia.common.boxes import WHOLE, Box, from_message
+from intarsia.common.settings import Settings
 from intarsia.errors import InvalidArgumentError
-from intarsia.extractor.analysis import objects_of
-from intarsia.extractor.decoding import Decoded, decode
-from intarsia.extractor.scene import Scene
+from intarsia.extractor.decoding.decode import Decoded, decode
 from intarsia.extractor.sketching import paint, paint_palette
+from intarsia.records.mosaic import object_masks
 from intarsia.records.packing import unpack
-from intarsia.records.regions import REGIONS, object_masks
-from intarsia.settings import Settings
-from intarsia.v1 import intarsia_pb2 as api
+from intarsia.scene.scene import Scene
+from intarsia.search.mode import Mode
+from intarsia.sections.regions import REGIONS
 from intarsia.v1.extractor_pb2 import Source
 
 
-def source_picture(source: Source, mode: api.Mode.ValueType, settings: Settings) -> tuple[Decoded, Box]:
+def source_picture(source: Source, mode: Mode, side: int, settings: Settings) -> tuple[Decoded, Box]:
     """Also returns the part of the source that the picture shows."""
     query, box = source.query, from_message(source.query.box)
     if query.HasField("image"):
-        decoded = decode(query.image, box, settings.max_pixels, svg_seconds=settings.svg_seconds)
+        decoded = decode(query.image, box, settings.max_pixels, side=side, svg_seconds=settings.svg_seconds)
     else:
         canvas = paint(query.sketch) if query.HasField("sketch") else paint_palette(query.palette)
         decoded = Decoded(_cropped(canvas, box), canvas.shape[1], canvas.shape[0])
     if not query.object_ids:
         return decoded, box
     picture, box = _only_objects(decoded.picture, source, mode)
-    if mode == api.SKETCH:  # Where the objects lie on the canvas is part of a sketch.
+    if mode.keeps_canvas:
         box = WHOLE
     return decoded._replace(picture=_cropped(picture, box)), box
 
 
-def _only_objects(picture: Picture, source: Source, mode: api.Mode.ValueType) -> tuple[Picture, Box]:
+def _only_objects(picture: Picture, source: Source, mode: Mode) -> tuple[Picture, Box]:
     """The picture with all else made transparent, and the box around what is left."""
     if source.HasField("stored"):
         masks = object_masks(unpack(source.stored, [REGIONS])[REGIONS])
     else:
-        _, masks = objects_of(Scene(picture), mode)
+        masks = mode.sections[0].masks(Scene(picture).at(mode.sections[0].side))
     if (last := max(source.query.object_ids)) >= len(masks):
         raise InvalidArgumentError(f"the query has no object {last}; it has {len(masks)}, from 0", "UNKNOWN_OBJECT")
     height, width = picture.shape[:2]

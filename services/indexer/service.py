@@ -4,17 +4,18 @@ import logging
 import threading
 from contextlib import suppress
 
+from intarsia.common.files import media_type
 from intarsia.errors import IntarsiaError, NotFoundError, unknown_collection, unknown_image
-from intarsia.files import media_type
-from intarsia.indexer.catalog import Catalog
-from intarsia.indexer.codebooks import Codebooks
-from intarsia.indexer.follower import Follower
-from intarsia.indexer.images import StoredImages
-from intarsia.indexer.schema import Schema, remembered_fields
+from intarsia.indexer.index.follower import Follower
 from intarsia.indexer.store.base import MARK_BYTES, Shelf, Store, Swap
-from intarsia.indexer.writing import Writer
-from intarsia.paging import from_token, to_token
-from intarsia.shards import WHOLE, Shard
+from intarsia.indexer.stored.catalog import Catalog
+from intarsia.indexer.stored.images import StoredImages
+from intarsia.indexer.stored.schema import Schema, remembered_fields
+from intarsia.indexer.stored.writing import Writer
+from intarsia.rpc.paging import from_token, to_token
+from intarsia.rpc.shards import WHOLE, Shard
+from intarsia.search.features import Features
+from intarsia.search.registry import Registry
 from intarsia.v1 import indexer_pb2 as internal
 from intarsia.v1 import intarsia_pb2 as api
 from intarsia.v1.records_pb2 import Candidates, Cursor, StoredCodebooks
@@ -29,7 +30,8 @@ class Indexer:
     """A lasting indexer follows every collection from its start. Any other follows those that it is asked about,
     and before it closes does the training that its writes have made due."""
 
-    def __init__(self, store: Store, *, is_lasting: bool, shard: Shard = WHOLE) -> None:
+    def __init__(self, store: Store, registry: Registry, *, is_lasting: bool, shard: Shard = WHOLE) -> None:
+        self._registry = registry
         self._shard = shard
         self._store = store
         self._is_lasting = is_lasting
@@ -51,6 +53,9 @@ class Indexer:
         answer = self._catalog.edit(request, declaring)
         if request.HasField("delete"):
             self._catalog.empty_trash()
+        if request.HasField("upgrade"):
+            self._follower(answer.collection)
+            self._written.add(answer.collection.uid)
         return answer
 
     def list_collections(self, request: api.ListCollectionsRequest) -> api.ListCollectionsResponse:
@@ -69,7 +74,7 @@ class Indexer:
         with follower.current() as index:
             collection.image_count, collection.codebook_version = len(index), index.codebooks.version
             collection.from_preview_count = index.from_preview_count
-            collection.training = index.has_outgrown_codebooks
+            collection.training = bool(index.views_due) or index.feature_epoch != collection.feature_epoch
         return collection
 
     def list_fields(self, request: api.Collection) -> api.ListFieldsResponse:
@@ -80,7 +85,7 @@ class Indexer:
 
     def set_codebooks(self, request: internal.Header) -> api.Collection:
         request.codebooks.version = 1
-        if Codebooks(request.collection, request.codebooks).are_sound():  # Any others are trained again.
+        if request.codebooks.tables or request.codebooks.centroids:
             self._catalog.publish(request.collection, request.codebooks)
             self._followers.pop(request.collection.uid, None)
         return request.collection
@@ -91,8 +96,10 @@ class Indexer:
 
     def write(self, request: internal.WriteRequest) -> internal.WriteResponse:
         collection = request.collection
+        collection.CopyFrom(self._catalog.current(collection))  # A deletion must reach any section that is new.
+        features = Features(self._registry, collection)
         self._written.add(collection.uid)
-        results = Writer(self._store, self._catalog, request, self._follower(collection).codebooks).run()
+        results = Writer(self._store, self._catalog, request, features, self._follower(collection).codebooks).run()
         if not self._catalog.exists(collection):  # Deleted while these images were on their way.
             self._store.purge(collection)
             raise unknown_collection(collection.name)
@@ -106,7 +113,10 @@ class Indexer:
         return api.BatchGetImagesResponse(images=self._images(request.collection).describe(request.ids))
 
     def read_whole(self, request: api.BatchGetImagesRequest) -> internal.WriteRequest:
-        return internal.WriteRequest(writes=self._images(request.collection).whole(request.ids), verbatim=True)
+        return internal.WriteRequest(writes=self._images(request.collection).whole(list(request.ids)), verbatim=True)
+
+    def find_gaps(self, request: api.BatchGetImagesRequest) -> internal.Gaps:
+        return internal.Gaps(gaps=self._images(request.collection).gaps(list(request.ids)))
 
     def get_preview(self, request: api.GetImageRequest) -> api.Preview:
         images = self._images(request.collection)
@@ -149,9 +159,9 @@ class Indexer:
     def _follower(self, collection: api.Collection) -> Follower:
         known = self._followers.get(collection.uid)
         follower = known or self._followers.setdefault(
-            collection.uid, Follower(self._store, self._catalog, collection, self._shard)
+            collection.uid, Follower(self._store, self._catalog, self._registry, collection, self._shard)
         )
-        follower.collection.name = collection.name  # An import ends with a change of name.
+        follower.notice(collection)
         return follower
 
     def _keep_up(self) -> None:

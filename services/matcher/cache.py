@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from intarsia.arrays import Integers, Mask, Rows
+from intarsia.common.arrays import Integers, Mask, Rows
 from intarsia.records.packing import Batch, unpack
 from intarsia.records.section import Section
 from intarsia.v1.indexer_pb2 import FetchRecordsResponse
@@ -15,7 +15,7 @@ class RecordCache:
     """A ring of rows for some sections. The oldest are overwritten."""
 
     def __init__(self, sections: Sequence[Section], size_bytes: int) -> None:
-        capacity = max(1, size_bytes // (sum(section.dtype.itemsize for section in sections) + 128))
+        capacity = max(1, size_bytes // (sum(section.most_bytes for section in sections) + 128))
         self._rows = {section: section.blank(capacity) for section in sections}
         self._revisions = np.zeros(capacity, np.uint64)
         self._slots: dict[int, int] = {}
@@ -57,4 +57,4 @@ class RecordCache:
 
 def _as_bytes(rows: Rows) -> Rows:
     """NumPy copies structured rows field by field, and plain ones at once."""
-    return rows.view((np.void, rows.dtype.itemsize))
+    return rows if rows.dtype.hasobject else rows.view((np.void, rows.dtype.itemsize))

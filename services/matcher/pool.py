@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Mask
+from intarsia.common.arrays import Floats, Integers, Mask
 from intarsia.matcher.cache import RecordCache
-from intarsia.records.packing import Batch
 from intarsia.rpc.call import check_deadline
+from intarsia.search.ranking import Stored
 from intarsia.v1.indexer_pb2 import FetchRecordsResponse
 from intarsia.v1.records_pb2 import Candidates
 
@@ -20,13 +20,12 @@ class Pool:
     def __init__(self, cache: RecordCache, fetch: Callable[[list[str]], FetchRecordsResponse]) -> None:
         self.ids: list[str] = []
         self.revisions: Integers = np.empty(0, "<u8")
-        self.differences: Mask = np.empty((0, 0), bool)
-        """A row of each candidate's `element_differences`."""
+        self._notes: Mask = np.empty((0, 0), bool)
         self._places: dict[int, int] = {}
         self._distances: Floats = np.empty(0, np.float32)
         self._cache = cache
         self._fetch = fetch
-        self._last: tuple[Integers, Batch] = np.empty(0, np.intp), {}
+        self._last: tuple[Integers, Stored] = np.empty(0, np.intp), Stored()
 
     def admit(self, candidates: Candidates) -> Integers:
         """The place of each of a round's candidates."""
@@ -35,21 +34,26 @@ class Pool:
         new = np.flatnonzero(places >= len(self.ids))
         self.ids += map(list(candidates.ids).__getitem__, new.tolist())
         self.revisions = np.append(self.revisions, revisions[new])
-        if candidates.element_differences:
-            added = np.frombuffer(candidates.element_differences, bool).reshape(len(places), -1)[new]
-            self.differences = np.vstack([self.differences.reshape(-1, added.shape[1]), added])
+        if candidates.notes:
+            added = np.frombuffer(candidates.notes, bool).reshape(len(places), -1)[new]
+            self._notes = np.vstack([self._notes.reshape(-1, added.shape[1]), added])
         return places
 
-    def records(self, places: Integers) -> tuple[Batch, Mask]:
+    def records(self, places: Integers) -> tuple[Stored, Mask]:
         """The rows of those candidates that still exist, and which they are."""
         measured, batch = self._last
-        if (rows := rows_among(measured, places)) is not None:  # The very rows that were measured, whatever came since.
-            return {section: column.take(rows) for section, column in batch.items()}, np.ones(len(rows), bool)
+        if (
+            rows := _rows_among(measured, places)
+        ) is not None:  # The very rows that were measured, whatever came since.
+            return batch.take(rows), np.ones(len(rows), bool)
         ids = [self.ids[place] for place in places.tolist()]
-        return self._cache.resolve(ids, self.revisions[places], self._fetch)
+        fetched, exists = self._cache.resolve(ids, self.revisions[places], self._fetch)
+        stored = Stored(fetched)
+        stored.notes = self._notes[places[exists]] if len(self._notes) else self._notes
+        return stored, exists
 
-    def measure(self, distances: Callable[[Batch, Integers], Floats]) -> Floats:
-        """Each candidate's `distances(rows, their places)`, measured once, or infinity if it has been deleted."""
+    def measure(self, distances: Callable[[Stored], Floats]) -> Floats:
+        """Each candidate's distance, measured once, or infinity if it has been deleted."""
         first = len(self._distances)
         self._distances = np.append(self._distances, np.full(len(self.ids) - first, np.inf, np.float32))
         for start in range(first, len(self.ids), _CHUNK):
@@ -58,11 +62,11 @@ class Pool:
             batch, exists = self.records(places)
             if exists.any():
                 self._last = places[exists], batch
-                self._distances[places[exists]] = distances(batch, places[exists])
+                self._distances[places[exists]] = distances(batch)
         return self._distances
 
 
-def rows_among(rising: Integers, places: Integers) -> Integers | None:
+def _rows_among(rising: Integers, places: Integers) -> Integers | None:
     """Where each of `places` stands in `rising`, if all do."""
     rows = np.searchsorted(rising, places)
     return rows if len(rows) and rows.max() < len(rising) and (rising[rows] == places).all() else None

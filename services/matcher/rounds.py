@@ -11,36 +11,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers
-from intarsia.contracts import IndexerService
+from intarsia.common.arrays import Floats, Integers
 from intarsia.errors import InvalidArgumentError
 from intarsia.matcher.pool import Pool
 from intarsia.matcher.scoring import Scorer
-from intarsia.paging import KEY_BYTES, from_token, result_key, to_token
 from intarsia.rpc.call import check_deadline
-from intarsia.telemetry import stage
-from intarsia.v1 import intarsia_pb2 as api
+from intarsia.rpc.contracts import IndexerService
+from intarsia.rpc.paging import KEY_BYTES, from_token, result_key, to_token
+from intarsia.rpc.telemetry import stage
+from intarsia.search.mode import Mode
 from intarsia.v1.indexer_pb2 import SelectCandidatesRequest
 from intarsia.v1.matcher_pb2 import RankRequest
 from intarsia.v1.records_pb2 import Candidates, SearchCursor
 
-DEFAULT_BUDGETS = {
-    api.SIMILAR: 160,
-    api.SKETCH: 600,
-    api.PART: 250,
-    api.SHAPE: 400,
-    api.COLORS: 600,
-    api.OBJECT_PAIRS: 4000,
-    api.FEATURE_ELEMENTS: 2000,
-}
+# Raising it makes later rounds larger, and each give out a smaller part of its pool.
 _GROWTH = 4
 _LAST_GROWING_ROUND = 20
 _LEAST_GIVEN_OUT = 30  # A usual page takes one round.
 # Groups that have been given out leave the pool, so it need only grow with their number.
 _CANDIDATES_PER_GROUP = 16
-# Colours alone pick a part's candidates, and it can hide behind many that have them. So its first rounds give
-# nothing out until one holds a sure match.
-_WIDENING_ROUNDS, _SURE = 3, 0.8
+# A score that ends the widening of a mode that widens. Raising it is slower and misses less.
+_SURE = 0.8
 
 
 class Result(NamedTuple):
@@ -52,8 +43,9 @@ class Result(NamedTuple):
 class Rounds:
     """For one page."""
 
-    def __init__(self, indexer: IndexerService, request: RankRequest, pool: Pool, scorer: Scorer) -> None:
+    def __init__(self, indexer: IndexerService, request: RankRequest, mode: Mode, pool: Pool, scorer: Scorer) -> None:
         self._indexer, self._request, self._pool, self._scorer = indexer, request, pool, scorer
+        self._mode = mode
         self._search = search = request.search
         self._cursor = SearchCursor(search=_checksum(request), score=1)
         if search.page_token:
@@ -124,7 +116,7 @@ class Rounds:
 
     def _selection(self) -> SelectCandidatesRequest:
         request, search, cursor = self._request, self._search, self._cursor
-        first = search.candidate_budget or DEFAULT_BUDGETS[search.mode]
+        first = search.candidate_budget or self._mode.budget
         selection = SelectCandidatesRequest(
             collection=request.collection,
             search=search,
@@ -141,9 +133,8 @@ class Rounds:
         return selection
 
     def _is_widening(self, scores: Floats) -> bool:
-        is_early = self._cursor.round < _WIDENING_ROUNDS and not (self._seen or self.candidates.exhaustive)
-        is_open = self._search.mode == api.PART and not self._search.candidate_budget
-        return is_open and is_early and not (scores >= _SURE).any()
+        is_early = self._cursor.round < self._mode.widening_rounds and not (self._seen or self.candidates.exhaustive)
+        return is_early and not self._search.candidate_budget and not (scores >= _SURE).any()
 
     def _token(self) -> str:
         self._cursor.seen = np.array(self._seen, "<u8").tobytes()

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers
-from intarsia.matcher import neighbours
+from intarsia.common.arrays import Floats, Integers
+from intarsia.compare import neighbours
 from intarsia.matcher.pool import Pool
-from intarsia.matcher.ranking import GroupedRanking, Ranking
-from intarsia.records.packing import Batch, rows_of, unpack
+from intarsia.records.packing import rows_of, unpack
+from intarsia.search.ranking import Ranking, Reranked, Stored
+from intarsia.v1.matcher_pb2 import RankRequest
 from intarsia.v1.records_pb2 import Records
 
 
 class Scorer:
-    def __init__(self, ranking: Ranking) -> None:
+    def __init__(self, ranking: Ranking, request: RankRequest) -> None:
         self._ranking = ranking
-        request = ranking.request
         self._liked = [ranking, *self._examples(request.liked, first=1)]
         self._disliked = self._examples(request.disliked, first=len(self._liked))
         self._has_feedback = bool(request.liked.count or request.disliked.count)
@@ -22,11 +22,13 @@ class Scorer:
         """For one round's candidates: from 0 to 1, or minus infinity for one that has been deleted."""
         distances = pool.measure(self._distances)[places]
         ranking = self._ranking
-        if isinstance(ranking, GroupedRanking) and ranking.group_say and len(distances) >= neighbours.SHORTLIST:
+        if isinstance(ranking, Reranked) and ranking.reranking_weight and len(distances) >= neighbours.SHORTLIST:
             nearest = np.lexsort((pool.revisions[places], distances))[: neighbours.REORDERED]
             stored, exists = pool.records(places[nearest])
             if len(nearest := nearest[exists]) >= neighbours.SHORTLIST:
-                keys = distances[nearest] + ranking.group_say * self._group_costs(ranking, ranking.vectors(stored))
+                keys = distances[nearest] + ranking.reranking_weight * self._reranking_costs(
+                    ranking, ranking.vectors(stored)
+                )
                 distances[nearest] = neighbours.traded(distances[nearest], keys)
         return 1 - distances
 
@@ -34,17 +36,17 @@ class Scorer:
         examples = rows_of(unpack(records, self._ranking.query))
         return [self._ranking.of_example(example, number) for number, example in enumerate(examples, first)]
 
-    def _distances(self, stored: Batch, places: Integers) -> Floats:
+    def _distances(self, stored: Stored) -> Floats:
         """An image should be near one liked example and not far from the rest, and nearer still than to a disliked."""
-        liked = np.array([example.distances(stored, places) for example in self._liked])
+        liked = np.array([example.distances(stored) for example in self._liked])
         distances: Floats = (liked.min(axis=0) + liked.mean(axis=0)) / 2
         if self._disliked:
-            disliked = np.min([example.distances(stored, places) for example in self._disliked], axis=0)
+            disliked = np.min([example.distances(stored) for example in self._disliked], axis=0)
             distances += (1 - distances) * np.maximum(1 - disliked / np.maximum(liked.min(axis=0), 1e-6), 0)
         return distances
 
-    def _group_costs(self, ranking: GroupedRanking, vectors: Floats) -> Floats:
+    def _reranking_costs(self, ranking: Reranked, vectors: Floats) -> Floats:
         if not self._has_feedback:
-            return ranking.group_costs(vectors)
+            return ranking.reranking_costs(vectors)
         examples = np.vstack([ranking.vectors(example.query) for example in self._liked + self._disliked])
         return -neighbours.appeal(vectors, *np.split(examples, [len(self._liked)]))

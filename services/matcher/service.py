@@ -4,45 +4,47 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from intarsia.arrays import Integers
-from intarsia.contracts import IndexerService
+from intarsia.common.arrays import Integers
+from intarsia.common.settings import MIB, Settings
+from intarsia.compare.terms import Terms
 from intarsia.errors import InvalidArgumentError
 from intarsia.matcher.cache import RecordCache
-from intarsia.matcher.explaining import write_explanations
 from intarsia.matcher.pool import Pool
-from intarsia.matcher.ranking import Ranking
-from intarsia.matcher.rankings import RANKINGS
+from intarsia.matcher.replies import write_explanations
 from intarsia.matcher.rounds import Rounds
 from intarsia.matcher.scoring import Scorer
-from intarsia.records.features import known_mode, mode_sections
 from intarsia.records.packing import unpack
 from intarsia.records.section import Section
-from intarsia.settings import MIB, Settings
+from intarsia.rpc.contracts import IndexerService
+from intarsia.search.features import Features
+from intarsia.search.ranking import Asked, Ranking
+from intarsia.search.registry import load_registry
+from intarsia.sections.regions import REGIONS
 from intarsia.v1 import intarsia_pb2 as api
 from intarsia.v1.indexer_pb2 import FetchRecordsRequest, FetchRecordsResponse
 from intarsia.v1.matcher_pb2 import RankRequest, RankResponse
-from intarsia.weights import as_terms, used_weights
 
 
 class Matcher:
     def __init__(self, settings: Settings, indexer: IndexerService) -> None:
         self._indexer = indexer
+        self._registry = load_registry(settings)
         self._cache_bytes = settings.matcher_cache_mib * MIB
         self._caches: dict[tuple[Section, ...], RecordCache] = {}
 
     def rank(self, request: RankRequest) -> RankResponse:
         search = request.search
-        search.mode = known_mode(search.mode)
-        sections = mode_sections(request.collection, search.mode)
+        mode = self._registry.mode_of(search)
+        sections = Features(self._registry, request.collection).of_mode(mode)
         if request.query.count != 1:
             raise InvalidArgumentError("the query is malformed", "MALFORMED_RECORD")
         query = unpack(request.query, sections)
-        weights = used_weights(search, query)
+        weights = mode.used_weights(search, query)
         pool = self._pool(request, sections)
-        ranking = RANKINGS[search.mode](request, pool, query, as_terms(weights))
+        ranking = mode.scorer(Asked(search, query, Terms.of_message(weights)))
         ranking.check_query()
 
-        rounds = Rounds(self._indexer, request, pool, Scorer(ranking))
+        rounds = Rounds(self._indexer, request, mode, pool, Scorer(ranking, request))
         results, token = rounds.page()
         response = RankResponse(have_details=rounds.candidates.have_details)
         page = response.page
@@ -56,8 +58,9 @@ class Matcher:
         return response
 
     def find_duplicates(self, request: api.Collection) -> Iterator[api.DuplicateGroup]:
-        from intarsia.matcher.duplicates import find_duplicates  # Searches need not wait for FAISS to load.
+        from intarsia.matcher.duplicates.grouping import find_duplicates  # Searches need not wait for FAISS to load.
 
+        Features(self._registry, request).named([REGIONS.name])
         return find_duplicates(self._indexer, request)
 
     def check(self) -> None:
@@ -82,4 +85,4 @@ def _explain(response: api.SearchResponse, ranking: Ranking, pool: Pool, places:
     stored, exists = pool.records(places)
     if exists.any():
         results = [response.results[number] for number in np.flatnonzero(exists).tolist()]
-        write_explanations(results, ranking.explain(stored, places[exists]), ranking.objects(stored))
+        write_explanations(results, ranking.explain(stored), ranking.objects(stored))

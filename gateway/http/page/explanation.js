@@ -52,7 +52,7 @@ function outlinePair({ wanted, image_object, costs }, rank, frames, result, mode
   const kind = rank < PAIR_COLOURS.length ? "pair" : "pair minor";
   const outlines = [frames.result.appendChild(boxElement(within(image_object.box, result.indexed_box), kind, badge()))];
   // A wanted colour has no place in the query.
-  if (mode !== "COLORS") outlines.push(frames.query.appendChild(boxElement(wanted.box, kind, badge())));
+  if (mode !== "colors") outlines.push(frames.query.appendChild(boxElement(wanted.box, kind, badge())));
 
   const chips = [wanted, image_object].map(({ color }) =>
     element("span", { className: "chip", title: color, style: { background: color } }),

@@ -1,35 +1,39 @@
 // Chooses the kind of query, and how it is compared.
 
+import { call } from "./api.js";
 import { byId, narrowScreen } from "./dom.js";
 import { state, update } from "./state.js";
 
-const MODES = {
-  SIMILAR: { name: "Similar", hint: "Whole images alike in colour, texture, shape and layout.", mirrors: true },
-  SKETCH: { name: "Sketch", hint: "Rough shapes, loosely placed. Blank canvas matches anything.", mirrors: true },
-  PART: { name: "Part", hint: "The query anywhere in a larger image, at any size.", mirrors: true },
-  SHAPE: { name: "Shape", hint: "The outline alone, whatever its colour, size or turn." },
-  COLORS: { name: "Colours", hint: "The main colours and their shares, wherever they are." },
-  OBJECT_PAIRS: { name: "Object pairs", hint: "Objects paired by colour and shape, then their arrangement." },
-  FEATURE_ELEMENTS: { name: "Feature elements", hint: "Regions of one hue, and the moments of edges." },
-};
+/** The kind of query that each tab makes. */
+const KINDS = { picture: "image", sketch: "sketch", palette: "palette" };
 
+/** As the gateway describes them. */
+let modes = [];
 /** Each kind of query remembers its own mode. */
-const modeOf = { picture: "SIMILAR", sketch: "SKETCH", palette: "COLORS" };
+const modeOf = {};
+
+export async function loadModes() {
+  if (!modes.length) ({ modes } = await call("ListModes", {}));
+  chooseSource(state.source);
+}
 
 export function chooseSource(source) {
   for (const radio of byId("source").elements) {
     radio.checked = radio.value === source;
     byId(radio.value).hidden = !radio.checked;
   }
-  const mode = modeOf[source];
+  const offered = modes.filter(({ queries }) => queries.includes(KINDS[source]));
+  const usual = offered.find(({ default_for }) => default_for.includes(KINDS[source]));
+  const chosen = offered.find(({ name }) => name === modeOf[source]) ?? usual;
+  const { name = "", description = "", mirrors = false } = chosen ?? {};
   byId("matching").hidden = source === "palette";
-  byId("mode").value = mode;
-  byId("mode-hint").textContent = MODES[mode].hint;
-  byId("mirroring").hidden = !MODES[mode].mirrors;
-  update({ source, mode, mirror: Boolean(MODES[mode].mirrors) && byId("mirror").checked });
+  byId("mode").replaceChildren(...offered.map((mode) => new Option(mode.title, mode.name)));
+  byId("mode").value = name;
+  byId("mode-hint").textContent = description;
+  byId("mirroring").hidden = !mirrors;
+  update({ source, mode: name, mirror: mirrors && byId("mirror").checked });
 }
 
-byId("mode").append(...Object.entries(MODES).map(([mode, { name }]) => new Option(name, mode)));
 byId("source").onchange = ({ target }) => chooseSource(target.value);
 byId("matching").onchange = () => {
   modeOf[state.source] = byId("mode").value;

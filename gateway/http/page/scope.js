@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { byId } from "./dom.js";
+import { loadModes } from "./mode.js";
 import { state, update, watch } from "./state.js";
 
 const picker = byId("collection");
@@ -10,7 +11,7 @@ const filter = byId("filter");
 export async function loadCollections() {
   update({ loading: true, failure: null });
   try {
-    const { collections } = await call("ListCollections");
+    const [{ collections }] = await Promise.all([call("ListCollections"), loadModes()]);
     picker.replaceChildren(...collections.map(({ name }) => new Option(name, name)));
     picker.disabled = !collections.length;
     picker.onchange = () => {

@@ -32,7 +32,8 @@ async function load(earlier = null) {
 function search(scope, page_token, signal) {
   const { mode, mirror, weights, verdicts } = state;
   const judged = (wanted) => [...verdicts].filter(([, verdict]) => verdict === wanted).map(([id]) => ({ id }));
-  const request = { ...scope, query: state[state.source].message, mode, mirror, weights, top_k: PAGE_SIZE, page_token };
+  const query = state[state.source].message;
+  const request = { ...scope, query, mode_name: mode, mirror, weights, top_k: PAGE_SIZE, page_token };
   return call("Search", { ...request, liked: judged("liked"), disliked: judged("disliked") }, signal);
 }
 

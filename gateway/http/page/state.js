@@ -9,7 +9,8 @@ export const state = {
   picture: null,
   sketch: null,
   palette: null,
-  mode: "SIMILAR",
+  /** A name that ListModes gives. */
+  mode: "",
   mirror: false,
   /** Null for the mode's own. */
   weights: null,

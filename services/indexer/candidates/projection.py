@@ -4,16 +4,19 @@ from typing import Self
 
 import numpy as np
 
-from intarsia.arrays import Floats, Integers, Rows
-from intarsia.compiling import compiled
+from intarsia.common.arrays import Floats, Integers, Rows
+from intarsia.common.compiling import compiled
+from intarsia.indexer.candidates.coder import Chunk, Coder, Coders
 from intarsia.indexer.candidates.prefetching import prefetch
+from intarsia.search.views import VectorView
 
 # Sixteen even steps of this size, in standard deviations, lose the least of a normal distribution.
 _STEP, _MIDDLE = 0.335, 7.5
 # Between near neighbours, about half of what a projection leaves out is a difference.
 _LEFT_OUT_SHARE = 0.5
+# Added to the squared gap of a vector of zeros. Raising it picks such images later still.
 _BLANK = 4.0
-_AHEAD = 32
+_AHEAD, _ITERATIONS = 32, 4
 
 
 def code_dtype(kept: int) -> np.dtype[np.void]:
@@ -33,8 +36,9 @@ class Projection:
         vectors = vectors[vectors.any(axis=1)]
         mean = vectors.sum(axis=0) / max(len(vectors), 1)
         centred, basis = vectors - mean, random.standard_normal((len(mean), kept), np.float32)
-        for _ in range(4):
+        for _ in range(_ITERATIONS):
             basis = np.linalg.qr(centred.T @ (centred @ basis) + 1e-3 * basis).Q
+        basis = np.pad(basis, [(0, 0), (0, kept - basis.shape[1])])  # A narrow vector has fewer directions.
         turn = np.linalg.qr(random.standard_normal((kept, kept))).Q
         return cls(np.vstack([mean, (basis @ turn).T]).astype(np.float32))
 
@@ -64,6 +68,37 @@ class Projection:
 
     def _left_out(self, vectors: Floats, short: Floats) -> Floats:
         return np.asarray(_LEFT_OUT_SHARE * (((vectors - self._mean) ** 2).sum(axis=-1) - (short**2).sum(axis=-1)))
+
+
+class VectorCoder(Coder[VectorView]):
+    _STRIDE = 256  # Some views' vectors take much memory to make.
+
+    def __init__(self, view: VectorView, table: Floats, earlier: Coders) -> None:
+        super().__init__(view, table, earlier)
+        self.projection, self.dtype = Projection(table.reshape(view.kept + 1, view.width)), code_dtype(view.kept)
+
+    @classmethod
+    def train(cls, view: VectorView, sample: Chunk, earlier: Coders) -> Floats:
+        vectors = cls._vectors(view, sample)
+        projection = Projection.train(vectors, view.kept)
+        sample.shortened[view.key] = projection.shortened(vectors)
+        return projection.table
+
+    def encode(self, chunk: Chunk) -> Rows:
+        codes, chunk.shortened[self.view.key] = self.projection.encode(self._vectors(self.view, chunk))
+        return codes
+
+    def shortened(self, chunk: Chunk) -> Floats:
+        if self.view.key not in chunk.shortened:
+            chunk.shortened[self.view.key] = self.projection.shortened(self._vectors(self.view, chunk))
+        return chunk.shortened[self.view.key]
+
+    @classmethod
+    def _vectors(cls, view: VectorView, chunk: Chunk) -> Floats:
+        rows = chunk.batch[view.section]
+        return np.vstack(
+            [view.vectors(part) for part in np.array_split(rows, len(rows) // cls._STRIDE + 1)], dtype=np.float32
+        )
 
 
 def _linear(weights: Floats, constant: float, square_weight: float, codes: Rows, slots: Integers) -> Floats:

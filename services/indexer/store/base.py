@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from intarsia.search.features import stored_versions
 from intarsia.v1.intarsia_pb2 import Collection
 
 LOG_LENGTH = 256
@@ -21,7 +22,8 @@ class Shelf(StrEnum):
     """Each image has at most one value on each shelf. It exists if it has an entry."""
 
     ENTRIES = "entries"
-    RECORDS = "records"
+    BUNDLES = "records"
+    """In format 1, all of an image's sections together. Now each has a shelf of its own."""
     PREVIEWS = "previews"
     TOMBSTONES = "tombstones"
     """For an image that was copied from the collection's source and then deleted."""
@@ -36,7 +38,7 @@ class Change(NamedTuple):
 
     id: str
     expected: bytes
-    values: Mapping[Shelf, bytes]
+    values: Mapping[str, bytes]
     after: bytes = b""
     mark: bytes = b""
 
@@ -78,18 +80,22 @@ class Store(ABC):
         An unlogged write must be one that can be lost: it waits for no replica.
         """
 
-    def read(self, collection: Collection, shelf: Shelf, ids: Sequence[str]) -> list[bytes]:
+    def read(self, collection: Collection, shelf: str, ids: Sequence[str]) -> list[bytes]:
+        return self.read_shelves(collection, [shelf], ids)[0]
+
+    def read_shelves(self, collection: Collection, shelves: Sequence[str], ids: Sequence[str]) -> list[list[bytes]]:
+        """One after the other, in one round trip."""
         ids = list(ids)  # A protobuf list makes a new string at each look.
-        return self._read(collection, shelf.value, by_partition(collection, ids), ids)
+        return self._read(collection, shelves, by_partition(collection, ids), ids)
 
     def trails(self, collection: Collection, ids: Sequence[str]) -> list[bytes]:
         """For each id, the marks of the last changes to it and to the others that share its trail, oldest first."""
-        return self._read(collection, TRAILS, by_partition(collection, ids), list(map(trail_of, ids)))
+        return self._read(collection, [TRAILS], by_partition(collection, ids), list(map(trail_of, ids)))[0]
 
     @abstractmethod
     def _read(
-        self, collection: Collection, shelf: str, places: Mapping[int, list[int]], keys: Sequence[str]
-    ) -> list[bytes]:
+        self, collection: Collection, shelves: Sequence[str], places: Mapping[int, list[int]], keys: Sequence[str]
+    ) -> list[list[bytes]]:
         """`places` says which of the keys lie in each partition."""
 
     @abstractmethod
@@ -105,10 +111,22 @@ class Store(ABC):
         """Remove every image and log of a collection."""
 
     @abstractmethod
+    def raise_format(self) -> None:
+        """Call before writing what an earlier release would misread. From then on, that release refuses the store."""
+
+    @abstractmethod
     def check(self) -> None: ...
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def section_shelf(name: str) -> str:
+    return f"section:{name}"
+
+
+def shelves_of(collection: Collection) -> list[str]:
+    return [*Shelf, *map(section_shelf, stored_versions(collection))]
 
 
 def partition_of(collection: Collection, image_id: str) -> int:

@@ -17,10 +17,11 @@ from intarsia.indexer.store.base import (
     Store,
     Swap,
     by_partition,
+    shelves_of,
     trail_of,
 )
 from intarsia.indexer.store.redis_masters import Masters, Request
-from intarsia.records.features import FORMAT_VERSION, check_format
+from intarsia.records.formats import FORMAT_VERSION, check_format
 from intarsia.v1.intarsia_pb2 import Collection
 
 _RUN_ID = re.compile(rb"run_id:\w+")
@@ -78,6 +79,7 @@ class RedisStore(Store):
     def __init__(self, url: str) -> None:
         self._masters = Masters(url)
         self._is_vetted = False
+        self._format = 0
 
     def get(self, register: str, key: str) -> bytes:
         return self._run([_on(_register(register), "HGET", key)])[0] or b""
@@ -93,24 +95,25 @@ class RedisStore(Store):
 
     def write(self, collection: Collection, changes: Sequence[Change], *, logged: bool = True) -> list[bool]:
         places = by_partition(collection, (change.id for change in changes))
+        shelves = [Shelf.ENTRIES, *{shelf for change in changes for shelf in change.values} - {Shelf.ENTRIES}]
         requests = []
         for partition, own in places.items():
-            keys = _keys(collection.uid, partition)
+            keys = _keys(collection.uid, partition, shelves)
             command: list[str | bytes | int] = ["EVAL", _WRITE, len(keys), *keys, int(logged)]
             for change in (changes[place] for place in own):
                 command += [change.id, _tagged(change.expected), trail_of(change.id), change.after, change.mark]
-                command += [_tagged(change.values.get(shelf)) for shelf in Shelf]
+                command += [_tagged(change.values.get(shelf)) for shelf in shelves]
             requests.append((keys[0], tuple(command)))
         return [bool(made) for made in _in_order(places, self._run(requests, replicated=logged))]
 
     def _read(
-        self, collection: Collection, shelf: str, places: Mapping[int, list[int]], keys: Sequence[str]
-    ) -> list[bytes]:
-        uid = collection.uid
-        requests = [
-            _on(_key(uid, partition, shelf), "HMGET", *map(keys.__getitem__, own)) for partition, own in places.items()
-        ]
-        return _in_order(places, self._run(requests))
+        self, collection: Collection, shelves: Sequence[str], places: Mapping[int, list[int]], keys: Sequence[str]
+    ) -> list[list[bytes]]:
+        uid, wanted = collection.uid, {partition: [keys[place] for place in own] for partition, own in places.items()}
+        replies = self._run(
+            [_on(_key(uid, part, shelf), "HMGET", *own) for shelf in shelves for part, own in wanted.items()]
+        )
+        return [_in_order(places, replies[at * len(places) : (at + 1) * len(places)]) for at in range(len(shelves))]
 
     def scan(self, collection: Collection, shelf: Shelf, partition: int) -> Iterator[dict[str, bytes]]:
         key, cursor, server = _key(collection.uid, partition, shelf), b"0", None
@@ -138,8 +141,15 @@ class RedisStore(Store):
         return tails | self._tails(uid, behind) if behind else tails
 
     def purge(self, collection: Collection) -> None:
-        partitions = (_keys(collection.uid, partition) for partition in range(collection.partitions))
+        partitions = (
+            _keys(collection.uid, partition, shelves_of(collection)) for partition in range(collection.partitions)
+        )
         self._run([_on(first, "UNLINK", *others) for first, *others in partitions], replicated=True)
+
+    def raise_format(self) -> None:
+        if self._format < FORMAT_VERSION:
+            self.swap(Swap("store", "format", b"%d" % self._format, b"%d" % FORMAT_VERSION))
+            self.check()
 
     def check(self) -> None:
         try:
@@ -186,7 +196,8 @@ class RedisStore(Store):
                 "EVICTING_REDIS",
             )
         (version,) = self._masters.run([_on(_register("store"), "HGET", "format")])
-        check_format(int(version or 0))
+        self._format = int(version or FORMAT_VERSION)
+        check_format(self._format)
         if not version:
             self._masters.run([_on(_register("store"), "HSETNX", "format", FORMAT_VERSION)])
 
@@ -203,8 +214,8 @@ def _key(uid: str, partition: int, name: str) -> str:
     return f"intarsia:{{{uid}:{partition}}}:{name}"
 
 
-def _keys(uid: str, partition: int) -> list[str]:
-    return [_key(uid, partition, name) for name in ("log", "head", TRAILS, *Shelf)]
+def _keys(uid: str, partition: int, shelves: Sequence[str]) -> list[str]:
+    return [_key(uid, partition, name) for name in ("log", "head", TRAILS, *shelves)]
 
 
 def _tagged(value: bytes | None) -> bytes:

@@ -1,5 +1,6 @@
 """The embedded store: one SQLite file, which several processes may use at once."""
 
+import itertools
 import json
 import sqlite3
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from intarsia.common.pipeline import batched
 from intarsia.errors import FailedPreconditionError, ResourceExhaustedError, UnavailableError
 from intarsia.indexer.store.base import (
     LOG_LENGTH,
@@ -23,8 +25,7 @@ from intarsia.indexer.store.base import (
     by_partition,
     trail_of,
 )
-from intarsia.pipeline import batched
-from intarsia.records.features import FORMAT_VERSION, check_format
+from intarsia.records.formats import FORMAT_VERSION, check_format
 from intarsia.v1.intarsia_pb2 import Collection
 
 FILE_NAME = "intarsia.sqlite"
@@ -62,7 +63,7 @@ class SqliteStore(Store):
                     self._writer.executescript(_SCHEMA)
             self._writer.execute("PRAGMA synchronous = FULL")
             self._reader = self._connect("ro")
-            _format_of(self._reader)  # A connection takes hold of the files at its first read.
+            self._format = _format_of(self._reader)  # A connection takes hold of the files at its first read.
             unless_opened.pop_all()
         self._reading, self._writing = threading.Lock(), threading.Lock()
 
@@ -96,18 +97,17 @@ class SqliteStore(Store):
         return made
 
     def _read(
-        self, collection: Collection, shelf: str, places: Mapping[int, list[int]], keys: Sequence[str]
-    ) -> list[bytes]:
-        values = [b""] * len(keys)
+        self, collection: Collection, shelves: Sequence[str], places: Mapping[int, list[int]], keys: Sequence[str]
+    ) -> list[list[bytes]]:
+        columns = [[b""] * len(keys) for _ in shelves]
+        batches = [(partition, batch) for partition, own in places.items() for batch in batched(own, _BATCH)]
         with self._snapshot() as database:
-            for partition, own in places.items():
-                for batch in batched(own, _BATCH):
-                    query = f"SELECT id, value FROM shelves WHERE {_SHELF} AND id IN ({','.join('?' * len(batch))})"
-                    wanted = map(keys.__getitem__, batch)
-                    found = dict(database.execute(query, (collection.uid, shelf, partition, *wanted)))
-                    for place in batch:
-                        values[place] = found.get(keys[place], b"")
-        return values
+            for (shelf, values), (partition, batch) in itertools.product(zip(shelves, columns, strict=True), batches):
+                query = f"SELECT id, value FROM shelves WHERE {_SHELF} AND id IN ({','.join('?' * len(batch))})"
+                found = dict(database.execute(query, (collection.uid, shelf, partition, *map(keys.__getitem__, batch))))
+                for place in batch:
+                    values[place] = found.get(keys[place], b"")
+        return columns
 
     def scan(self, collection: Collection, shelf: Shelf, partition: int) -> Iterator[dict[str, bytes]]:
         query = f"SELECT id, value FROM shelves WHERE {_SHELF} AND id > ? ORDER BY id LIMIT {_BATCH}"
@@ -135,6 +135,13 @@ class SqliteStore(Store):
         with self._transaction() as database:
             for table in "shelves", "log":
                 database.execute(f"DELETE FROM {table} WHERE collection = ?", (collection.uid,))
+
+    def raise_format(self) -> None:
+        if self._format < FORMAT_VERSION:
+            with self._transaction() as database:
+                check_format(_format_of(database))
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self._format = FORMAT_VERSION
 
     def check(self) -> None:
         self.get("store", "format")

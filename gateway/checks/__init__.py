@@ -1,0 +1,1 @@
+"""Refuses bad requests before any service sees them."""

@@ -1,0 +1,1 @@
+"""Calls that make, change and move collections and their images."""

@@ -1,0 +1,1 @@
+"""One search, from its request to its page."""

@@ -1,0 +1,1 @@
+"""Puts services together in a process."""

@@ -1,0 +1,1 @@
+"""Steps of image analysis that sections share."""

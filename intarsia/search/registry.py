@@ -1,0 +1,68 @@
+"""The tables of sections, modes and models. A plugin is one more set of them."""
+
+import pkgutil
+from typing import NamedTuple
+
+from intarsia.common.mode_names import name_of_mode
+from intarsia.common.settings import Settings
+from intarsia.errors import InvalidArgumentError
+from intarsia.models.dinov2 import DINOV2
+from intarsia.models.model import Model
+from intarsia.records.section import Section
+from intarsia.search.mode import Mode
+from intarsia.search.modes.colors import COLORS
+from intarsia.search.modes.feature_elements import FEATURE_ELEMENTS
+from intarsia.search.modes.object_pairs import OBJECT_PAIRS
+from intarsia.search.modes.part import PART
+from intarsia.search.modes.shape import SHAPE
+from intarsia.search.modes.similar import SIMILAR
+from intarsia.search.modes.sketch import SKETCH
+from intarsia.sections.elements import ELEMENTS
+from intarsia.sections.outline import OUTLINE
+from intarsia.sections.pairs import PAIRS
+from intarsia.sections.regions import REGIONS
+from intarsia.sections.texture import TEXTURE
+from intarsia.v1 import intarsia_pb2 as api
+
+
+class Registry(NamedTuple):
+    sections: tuple[Section, ...] = ()
+    modes: tuple[Mode, ...] = ()
+    models: tuple[Model, ...] = ()
+
+    def mode(self, name: str, query: str = "image") -> Mode:
+        """By its name, or with none the default for this kind of query."""
+        for mode in self.modes:
+            if mode.name == name or (not name and query in mode.default_for):
+                return mode
+        raise InvalidArgumentError(
+            f"there is no mode {name!r}; use {', '.join(mode.name for mode in self.modes)}", "BAD_MODE"
+        )
+
+    def mode_of(self, request: api.SearchRequest | api.AnalyzeImageRequest, query: str = "image") -> Mode:
+        if request.mode and request.mode_name:
+            raise InvalidArgumentError("give either mode or mode_name", "BAD_MODE")
+        return self.mode(request.mode_name or name_of_mode(request.mode), query)
+
+
+BUILT_IN = Registry(
+    sections=(REGIONS, TEXTURE, OUTLINE, PAIRS, ELEMENTS),
+    modes=(SIMILAR, SKETCH, PART, SHAPE, COLORS, OBJECT_PAIRS, FEATURE_ELEMENTS),
+    models=(DINOV2,),
+)
+
+
+def load_registry(settings: Settings) -> Registry:
+    """The built-in tables, and then the plugins'. An entry takes the place of an earlier one of its name."""
+    tables = zip(BUILT_IN, *map(_plugin, settings.plugins), strict=True)
+    return Registry._make(tuple({entry.name: entry for part in table for entry in part}.values()) for table in tables)
+
+
+def _plugin(name: str) -> Registry:
+    try:
+        plugin = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InvalidArgumentError(f"INTARSIA_PLUGINS: cannot load {name!r}: {error}", "BAD_SETTING") from None
+    if not isinstance(plugin, Registry):
+        raise InvalidArgumentError(f"INTARSIA_PLUGINS: {name!r} is not a Registry", "BAD_SETTING")
+    return plugin

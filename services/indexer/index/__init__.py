@@ -1,0 +1,1 @@
+"""What an indexer holds in memory, and how it follows the store."""

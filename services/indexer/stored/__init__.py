@@ -1,0 +1,1 @@
+"""What the bytes in the store mean: collections, fields and images."""
