@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/conda/bin
 STUBS ?= .
 
-.PHONY: install demo test lint stubs protos check-protos up wheel-check quality
+.PHONY: install demo test lint stubs protos check-protos up wheel-check curl quality
 
 install: $(UV)
 	$(UV) sync --locked --quiet
@@ -17,6 +17,7 @@ demo: install
 	$(BIN)/python examples/sample_collection.py .demo
 	$(BIN)/intarsia index .demo/images --data .demo/data
 	$(BIN)/intarsia search .demo/query.png --data .demo/data --top 5
+	$(BIN)/intarsia search --text "a house at night" --data .demo/data --top 5
 	@echo "Serving the web page at http://localhost:$${INTARSIA_HTTP_PORT:-8080} until Ctrl-C"
 	$(BIN)/intarsia serve --data .demo/data
 
@@ -51,11 +52,16 @@ up: install
 	scripts/up
 
 quality: install
-	$(BIN)/python benchmarks/quality.py $(or $(TASKS),$(error Give the folder of tasks: make quality TASKS=folder)) $(ONLY)
+	$(UV) run --with-requirements benchmarks/requirements.txt python benchmarks/quality.py \
+		$(or $(TASKS),$(error Give the folder of tasks: make quality TASKS=folder)) $(ONLY)
 
-wheel-check: install
+wheel-check: install-from-wheel install-from-git
+
+install-from-%: install curl
+	UV=$(abspath $(UV)) scripts/check-install $*
+
+curl:
 	scripts/require curl
-	UV=$(abspath $(UV)) scripts/check-install
 
 .PHONY: chaos
 chaos: install

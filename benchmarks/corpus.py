@@ -84,7 +84,7 @@ class Corpus:
 def default_features() -> tuple[dict[str, Section], dict[str, ImageEncoder]]:
     """The sections of a new collection, by name, and the encoders that they need."""
     encoders, collection = Encoders(load_settings(), BUILT_IN, opens_any_folder=True), Collection()
-    set_models(collection, [encoders.resolve(DEFAULT_MODEL)])
+    set_models(collection, [encoders.resolve(DEFAULT_MODEL), *BUILT_IN.companions_of(DEFAULT_MODEL)])
     collection.feature_versions.update(Features(BUILT_IN, collection).current_versions)
     sections = {section.name: section for section in Features(BUILT_IN, collection).complete}
     return sections, {model.identity: encoders.image_encoder(model) for model in collection.models}

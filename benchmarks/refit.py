@@ -16,15 +16,16 @@ import numpy as np
 from corpus import default_features
 from quality import MODES
 
+from intarsia.compare.borderline import BORDERLINE
 from intarsia.compare.terms import Terms
 from intarsia.evaluation.task import load_task
 from intarsia.extractor.decoding.decode import decode
 from intarsia.records.packing import Batch, rows_of
 from intarsia.scene.scene import Scene
-from intarsia.search.blending import BORDERLINE
-from intarsia.search.modes.similar import FIT, SIMILAR, Blend, Signals, Similar, SimilarFit
+from intarsia.search.likeness import FIT, Blend, Signals, SimilarFit
+from intarsia.search.modes.similar import SIMILAR, Similar
 from intarsia.search.ranking import Asked, Stored
-from intarsia.sections.learned import EMBEDDING, learned_in
+from intarsia.sections.learned import is_embedding
 from intarsia.v1.intarsia_pb2 import SearchRequest
 
 MOST_UNRELATED, LEAST_TRUE = 0.02, 0.5
@@ -45,7 +46,7 @@ class Case(NamedTuple):
 def records(paths: list[Path]) -> Batch:
     sections, encoders = default_features()
     scenes = [Scene(decode(path.read_bytes()).picture, encoders) for path in paths]
-    wanted = *SIMILAR.sections, *learned_in(sections.values(), EMBEDDING)
+    wanted = *SIMILAR.sections, *filter(SIMILAR.also_reads, sections.values())
     return {section: np.concatenate([section.of(scene) for scene in scenes]) for section in wanted}
 
 
@@ -55,7 +56,7 @@ def halves(folder: Path) -> tuple[list[Case], list[Case]]:
     sides, found = {label: place % 2 for place, label in enumerate(sorted(set(task.queries.values())))}, ([], [])
     for (path, label), query in zip(task.queries.items(), rows_of(records(list(task.queries))), strict=True):
         signals = Similar(Asked(SearchRequest(), query, SIMILAR.weights)).signals(gallery)
-        models = {section.name: signals.model(section) for section in learned_in(query, EMBEDDING)}
+        models = {section.name: signals.model(section) for section in filter(is_embedding, query)}
         kept = Signals(*map(cache, signals))._replace(model=lambda section, models=models: models[section.name])
         found[sides[label]].append(
             Case(query, kept, labels == label, np.array([path != each for each in task.gallery]))
@@ -65,7 +66,7 @@ def halves(folder: Path) -> tuple[list[Case], list[Case]]:
 
 def figures(cases: list[Case], fits: Fits) -> tuple[float, float, float]:
     """mAP, and the shares of unrelated and of true pairs that score 0.5."""
-    refitted = {each: replace(each, fit=fits[each.name]) for each in learned_in(cases[0].query, EMBEDDING)}
+    refitted = {each: replace(each, fit=fits[each.name]) for each in filter(is_embedding, cases[0].query)}
     precisions, passed, right = [], [], []
     for case in cases:
         query = {refitted.get(section, section): rows for section, rows in case.query.items()}
@@ -101,7 +102,7 @@ def main(folder: Path, names: list[str]) -> None:
     names = names or [path.parent.name for path in sorted(folder.glob("*/gallery")) if path.parent.name not in MODES]
     tasks = {name: halves(folder / name) for name in names}
     present = {SIMILAR.name: FIT} | {
-        each.name: each.fit for each in learned_in(default_features()[0].values(), EMBEDDING)
+        each.name: each.fit for each in filter(is_embedding, default_features()[0].values())
     }
     found = refitted([fitted for fitted, _ in tasks.values()], present)
     for group, fit in found.items():

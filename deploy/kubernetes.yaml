@@ -81,7 +81,7 @@ spec:
           startupProbe: { grpc: { port: 50052, service: liveness }, periodSeconds: 2, failureThreshold: 150 }
           livenessProbe: { grpc: { port: 50052, service: liveness }, timeoutSeconds: 10, failureThreshold: 6 }
           readinessProbe: { grpc: { port: 50052 }, periodSeconds: 2, timeoutSeconds: 5 }
-          resources: { requests: { cpu: "1", memory: 1Gi } }
+          resources: { requests: { cpu: "1", memory: 2Gi } }
           securityContext: { allowPrivilegeEscalation: false }
 ---
 apiVersion: v1

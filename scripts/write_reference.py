@@ -101,12 +101,12 @@ def modes_reference() -> Iterator[str]:
             mode.description,
             ", ".join(f"**{query}**" if query in mode.default_for else query for query in mode.queries),
             ", ".join(f"{name} {weight:g}" for name, weight in mode.weights.by_api_name().items()),
-            ", ".join([*(section.name for section in mode.sections), *mode.learned]),
+            ", ".join(section.name for section in mode.sections),
             str(mode.budget),
         )
         for mode in BUILT_IN.modes
     ]
-    yield table(["Mode", "Finds", "Queries", "Default weights", "Sections", "Candidates"], rows)
+    yield table(["Mode", "Finds", "Queries", "Default weights", "Sections needed", "Candidates"], rows)
 
 
 def default_of(field: FieldInfo) -> str:

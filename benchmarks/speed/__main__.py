@@ -14,7 +14,7 @@ PARTS = {part.__name__: part for part in (latency, recall, indexing, memory, mat
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("tasks", type=Path, help="the folder of tasks, as for `make quality`")
 parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}")
-parser.add_argument("--real", type=int, default=100_000, help="how many images to extract")
+parser.add_argument("--real", type=int, default=10_000, help="how many images to extract")
 parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000, 1_000_000])
 arguments = parser.parse_args()
 rig = Rig(arguments.tasks, arguments.real, arguments.sizes)

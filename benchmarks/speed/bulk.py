@@ -11,27 +11,31 @@ from corpus import CACHE
 from processes import INTARSIA, RedisServer
 
 from intarsia.client.walking import find_images
+from intarsia.common.pipeline import batched
 from intarsia.common.settings import DEFAULT_MODEL
 from speed.rig import Rig, Server, milliseconds, table, timed
 
-_BASELINE_IMAGES = 96
+_BASELINE_IMAGES, _BASELINE_BATCH = 48, 8
+_INDEXED_IMAGES = 500
 _EMBEDDED_IMAGES = 10_000
 _WARM = {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def indexing(rig: Rig) -> None:
     """The client, the server and Redis all share one core."""
-    from model_check import embed_with_transformers, reference_model
+    import torch
+    from peers import embed_images
 
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
-    reference_model()
+    torch.set_num_threads(1)
     rows = []
     for task, models in ("photos", (DEFAULT_MODEL, "none")), ("marks", (DEFAULT_MODEL,)):
         files = find_images([rig.tasks / task / "gallery"])
+        files = files[:: len(files) // _INDEXED_IMAGES]
         some = files[:: len(files) // _BASELINE_IMAGES]
-        embed_with_transformers(some[:8])
-        baseline = 1000 * timed(lambda some=some: embed_with_transformers(some)) / len(some)
+        embed_images(some[:_BASELINE_BATCH])
+        baseline = 1000 * timed(lambda some=some: list(map(embed_images, batched(some, _BASELINE_BATCH)))) / len(some)
         rows += [(f"`{task}`, {what}", each, baseline, baseline / each) for what, each in _indexed(files, models)]
     os.sched_setaffinity(0, cores)
     table(["On one core", "ms an image", "Baseline", "Times as fast"], rows)
@@ -45,7 +49,7 @@ def _indexed(files: list[Path], models: tuple[str, ...]) -> Iterator[tuple[str, 
         server.client() as client,
     ):
         for model in models:
-            for name, some in ("warming", files[::2]), ("timed", files):
+            for name, some in ("warming", files[::8]), ("timed", files):
                 client.create_collection(name, model=model, preview_size=0)
                 seconds = timed(lambda name=name, some=some: client.index(name, *some))
                 client.search(name, files[0], mode="feature-elements")  # Lets training end.

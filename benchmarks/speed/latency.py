@@ -13,15 +13,19 @@ from PIL import Image
 from intarsia import Client
 from intarsia.client.walking import find_images
 from intarsia.common.arrays import Floats
-from intarsia.sections.learned import EMBEDDING, embedding_vectors, learned_in
-from speed.queries import BY_ID, COLOURS, CROP, EMBLEM, MODES, PUBLISHED, SHAPE, SKETCH, UPLOAD, Queries
+from intarsia.records.vectors import unit
+from intarsia.sections.learned import knows_words
+from speed.queries import BY_ID, COLOURS, CROP, EMBLEM, MODES, PUBLISHED, SHAPE, SKETCH, UPLOAD, WORDS, Queries
 from speed.records import chunks
 from speed.rig import LOTS, Rig, Server, milliseconds, table
 
 PLOT = Path(__file__).parents[2] / "docs" / "latency.png"
-FLAT, EMBEDDED, HNSW = "Baseline: flat scan", "Baseline: embed and scan", "FAISS HNSW, bare library"
+FLAT, EMBEDDED, WORDED = "Baseline: flat scan", "Baseline: embed a photo and scan", "Baseline: embed words and scan"
+HNSW = "FAISS HNSW, bare library"
 _TOP = 20
+_LARGEST_GRAPH = 100_000
 _COUNT, _COUNTS = 40, {BY_ID: 500, EMBLEM: 16}
+_BASELINE_COUNT = 15
 _KEPT_SHARES = 0.5, 0.01, 0.0001
 
 
@@ -71,6 +75,12 @@ def _interfaces(server: Server, client: Client, queries: Queries) -> Iterator[tu
             http.post("/v1/Search", json=request).raise_for_status().json()
 
         yield f"HTTP: {BY_ID}", *milliseconds(by_id, queries.of(BY_ID, _COUNTS[BY_ID], seed=4))
+
+        def by_words(query) -> None:
+            request = {"collection": "bench", "query": {"text": query.text}, "top_k": _TOP}
+            http.post("/v1/Search", json=request).raise_for_status().json()
+
+        yield f"HTTP: {WORDS}", *milliseconds(by_words, queries.of(WORDS, _COUNT, seed=4))
     large = [_twelve_megapixels(photo) for photo in queries.of(UPLOAD, 15, seed=4)]
     yield "A 12-megapixel JPEG", *milliseconds(lambda photo: client.search("bench", photo, top_k=_TOP), large)
 
@@ -86,20 +96,23 @@ def _twelve_megapixels(photo: bytes) -> bytes:
 
 
 def _baselines(rig: Rig, size: int) -> dict[str, tuple[float, float]]:
-    from model_check import embed_with_transformers, reference_model
+    import torch
+    from peers import embed_images, embed_texts
 
-    section, *_ = learned_in(rig.real, EMBEDDING)
+    section = next(filter(knows_words, rig.real))
     flat = faiss.IndexFlatIP(section.model.width)
     for _, batch in chunks(rig.real, 0, size):
-        flat.add(embedding_vectors(batch[section]))
+        flat.add(unit(batch[section]["vector"]))
     vectors: Floats = flat.reconstruct_n(0, _COUNT)[:, None]
-    reference_model()
-    photos = find_images([rig.tasks / "photos" / "gallery"])[:_COUNT]
+    torch.set_num_threads(1)
+    photos = find_images([rig.tasks / "photos" / "gallery"])[:_BASELINE_COUNT]
+    texts = [query.text for query in Queries(rig, size).of(WORDS, _BASELINE_COUNT)]
     times = {
         FLAT: milliseconds(lambda vector: flat.search(vector, _TOP), vectors),
-        EMBEDDED: milliseconds(lambda photo: flat.search(embed_with_transformers([photo]), _TOP), photos),
+        EMBEDDED: milliseconds(lambda photo: flat.search(embed_images([photo]), _TOP), photos),
+        WORDED: milliseconds(lambda text: flat.search(embed_texts([text]), _TOP), texts),
     }
-    if size <= rig.real_count:
+    if size <= _LARGEST_GRAPH:
         graph = faiss.IndexHNSWFlat(flat.d, 32, faiss.METRIC_INNER_PRODUCT)
         graph.add(flat.reconstruct_n())
         graph.hnsw.efSearch = 64
@@ -112,7 +125,7 @@ def _plot(rig: Rig, medians: dict[str, list[float]]) -> None:
 
     figure = Figure((8, 4.2), layout="constrained")
     axes = figure.subplots()
-    for kind in EMBEDDED, FLAT, HNSW, CROP, SKETCH, SHAPE, UPLOAD, COLOURS, BY_ID:
+    for kind in EMBEDDED, WORDED, FLAT, HNSW, CROP, SKETCH, SHAPE, UPLOAD, WORDS, COLOURS, BY_ID:
         style = "o-" if kind in MODES else "x--"
         axes.loglog(rig.sizes[: len(medians[kind])], medians[kind], style, label=kind.replace("`", ""))
     axes.set(xlabel="Images", ylabel="Median time of a search, ms")

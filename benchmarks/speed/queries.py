@@ -2,6 +2,7 @@
 
 import io
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,10 @@ from speed.rig import Rig, image_id
 MODES = {
     "`similar`, stored id": "similar",
     "`similar`, uploaded photo": "similar",
+    "`words`": "words",
+    "`colors` with words": "colors",
     "`sketch`": "sketch",
+    "`sketch`, a line drawing": "sketch",
     "`shape`": "shape",
     "`part`, a crop": "part",
     "`part`, an emblem": "part",
@@ -25,7 +29,11 @@ MODES = {
     "`object-pairs`": "object-pairs",
     "`feature-elements`": "feature-elements",
 }
-BY_ID, UPLOAD, SKETCH, SHAPE, CROP, EMBLEM, COLOURS, *PUBLISHED = MODES
+BY_ID, UPLOAD, WORDS, WORDED_COLOURS, SKETCH, LINES, SHAPE, CROP, EMBLEM, COLOURS, *PUBLISHED = MODES
+
+_THINGS = "a horse", "a red bus", "two people", "a shoe", "a flower", "a logo", "a milk carton", "a flag", "a tower"
+_PLACES = "", "outdoors", "at night", "close up", "on a table", "by the sea"
+_LEAST_DEVIATION = 5
 
 
 class Queries(NamedTuple):
@@ -34,14 +42,18 @@ class Queries(NamedTuple):
 
     def of(self, kind: str, count: int, seed: int = 0) -> list[Any]:
         chance = np.random.default_rng([seed, list(MODES).index(kind)])
-        stored = chance.choice(min(self.size, self.rig.real_count) if kind == CROP else self.size, count, replace=False)
         if kind == CROP:
-            return [_crop(self.rig.corpus.picture(int(number)), chance) for number in stored]
+            stored = map(self.rig.corpus.picture, chance.permutation(min(self.size, self.rig.real_count)).tolist())
+            crops = (_crop(picture, chance) for picture in stored)
+            return list(map(_webp, islice(filter(_shows_something, crops), count)))
         if kind == COLOURS:
             return [_palette(chance) for _ in range(count)]
+        if kind in (WORDS, WORDED_COLOURS):
+            texts = chance.permutation([f"{thing} {place}" for thing in _THINGS for place in _PLACES])[:count]
+            return [api.Query(text=text, palette=None if kind == WORDS else _palette(chance)) for text in texts]
         if kind in (BY_ID, *PUBLISHED):
-            return [api.Query(id=image_id(number)) for number in stored]
-        folder = {SHAPE: "shapes/gallery", EMBLEM: "parts/queries"}.get(kind, "photos/gallery")
+            return [api.Query(id=image_id(number)) for number in chance.choice(self.size, count, replace=False)]
+        folder = {LINES: "lines/queries", SHAPE: "shapes/gallery", EMBLEM: "parts/queries"}.get(kind, "photos/gallery")
         paths = chance.permutation(_files(self.rig.tasks / folder))[:count]
         return [sketches(path, chance)["sketch.png"] if kind == SKETCH else path.read_bytes() for path in paths]
 
@@ -51,12 +63,21 @@ def _files(folder: Path) -> list[Any]:
     return find_images([folder])
 
 
-def _crop(picture: Picture, chance: np.random.Generator) -> bytes:
+def _crop(picture: Picture, chance: np.random.Generator) -> Picture:
     """Half of each side of a stored picture."""
     height, width = picture.shape[0] // 2, picture.shape[1] // 2
     top, left = chance.integers([height + 1, width + 1])
+    return picture[top : top + height, left : left + width]
+
+
+def _shows_something(picture: Picture) -> bool:
+    """A blank query is refused."""
+    return bool(picture.std(axis=(0, 1)).max() > _LEAST_DEVIATION)
+
+
+def _webp(picture: Picture) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(picture[top : top + height, left : left + width]).save(file, "WEBP", quality=85)
+    Image.fromarray(picture).save(file, "WEBP", quality=85)
     return file.getvalue()
 
 

@@ -11,14 +11,15 @@ from intarsia.v1.intarsia_pb2 import SearchResult
 from speed.queries import MODES, Queries
 from speed.rig import Rig, table
 
+_SIZE = 100_000
 _QUERIES = 20
 _GOOD = 0.6
 
 
 def recall(rig: Rig) -> None:
-    with rig.served(rig.real_count) as server, server.client() as client:
+    with rig.served(_SIZE) as server, server.client() as client:
         header = "Query", "Recall@10", "Best result found", f"Recall of those that score {_GOOD} or more"
-        table(header, _rows(client, Queries(rig, rig.real_count)))
+        table(header, _rows(client, Queries(rig, _SIZE)))
 
 
 def _rows(client: Client, queries: Queries) -> Iterator[tuple[str, ...]]:

@@ -7,11 +7,13 @@ import numpy as np
 from intarsia.common.arrays import Integers
 from intarsia.records.mosaic import TONE
 from intarsia.records.packing import Batch
+from intarsia.sections.edges import EDGES
 from intarsia.sections.elements import ELEMENTS
 from intarsia.sections.learned import Learned
 from intarsia.sections.outline import OUTLINE
 from intarsia.sections.pairs import PAIRS
 from intarsia.sections.regions import REGIONS
+from intarsia.sections.silhouettes import SILHOUETTE
 from intarsia.sections.texture import TEXTURE
 
 CHUNK = 1000
@@ -36,7 +38,13 @@ def _disturb(batch: Batch, chance: np.random.Generator) -> None:
     shift(batch[REGIONS]["pieces"][:, TONE], 5, (count, 3, 1))
     shift(batch[PAIRS]["colours"], 4, (count, 1, 3))
     for section, field, spread in (
-        *((section, "vector", 12) for section in batch if isinstance(section, Learned)),
+        *(
+            (section, "vector", 0.3 * rows["vector"].std())
+            for section, rows in batch.items()
+            if isinstance(section, Learned)
+        ),
+        (SILHOUETTE, "covers", 10),
+        (EDGES, "field", 10),
         (TEXTURE, "vector", 10),
         (OUTLINE, "invariants", 2),
         (OUTLINE, "trace", 2),

@@ -11,6 +11,7 @@ MAX_ITEMS = 10_000
 """Of results, ids or points in one call."""
 MAX_NAME_BYTES = 255
 _MAX_ID_BYTES = 4096
+_MAX_TEXT_CHARACTERS = 1000
 
 
 def check_range(name: str, value: float, least: float, most: float) -> None:
@@ -41,8 +42,12 @@ def check_image(image: api.ImageInput | api.Image) -> None:
 
 def check_query(query: api.Query, settings: Settings) -> None:
     match query.WhichOneof("source"):
-        case None:
-            raise InvalidArgumentError("the query is empty; give an image, an id or a sketch", "BAD_QUERY")
+        case None if not query.text:
+            raise InvalidArgumentError(
+                "the query is empty; give an image, an id, a sketch, colours or words", "BAD_QUERY"
+            )
+        case None if query.HasField("box") or query.object_ids:
+            raise InvalidArgumentError("words cannot be narrowed to a box or to objects", "BAD_QUERY")
         case "image":
             check_size(len(query.image), settings.max_image_bytes)
         case "sketch":
@@ -51,6 +56,12 @@ def check_query(query: api.Query, settings: Settings) -> None:
             check_range("the number of colours", len(query.palette.colors), 1, MOST_COLOURS)
             for colour in query.palette.colors:
                 check_range(f"the share of {colour.color!r}", colour.share, 0, 1)
+    if len(query.text) > _MAX_TEXT_CHARACTERS:
+        raise InvalidArgumentError(
+            f"the text has {len(query.text):,} characters; at most {_MAX_TEXT_CHARACTERS:,} are read", "TEXT_TOO_LONG"
+        )
+    if query.text.isspace():
+        raise InvalidArgumentError("the text is blank", "BAD_QUERY")
     if query.collection and not query.HasField("id"):
         raise InvalidArgumentError("only a query by id can name a collection", "BAD_QUERY")
     if query.HasField("box"):

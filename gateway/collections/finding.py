@@ -42,7 +42,7 @@ class Collections:
             if answer := earlier_answer(self._indexer, mark):
                 return answer.collection
             raise
-        self.give_features(collection, [self.resolve_model(request.model)])
+        self.give_features(collection, self.resolve_models(request.model))
         return edit_catalog(self._indexer, CatalogEdit(mark=mark, create=collection)).collection
 
     def check_new(self, collection: api.Collection) -> None:
@@ -57,8 +57,13 @@ class Collections:
     def features(self, collection: api.Collection) -> Features:
         return Features(self._registry, collection)
 
-    def resolve_model(self, name: str) -> api.Model:
-        return self._extractor.resolve_model(api.Model(name=name))
+    def resolve_models(self, name: str) -> list[api.Model]:
+        """The model, and its companions."""
+        first = self._extractor.resolve_model(api.Model(name=name))
+        companions = self._registry.companions_of(first.name)
+        for companion in companions:
+            self._extractor.resolve_model(companion)  # It must be there to be had.
+        return [first, *companions]
 
     def give_features(self, collection: api.Collection, models: Sequence[api.Model]) -> None:
         """Give a new collection its models, and every section that this program makes."""

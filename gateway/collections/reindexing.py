@@ -61,9 +61,10 @@ class Reindexer(NamedTuple):
         wanted = api.Collection(
             name=request.target, preview_size=source.preview_size, partitions=source.partitions, source_uid=source.uid
         )
-        models = [self.collections.resolve_model(request.model)] if request.model else models_of(source)
-        same = [model for model in models_of(source) if model.identity == models[0].identity] if request.model else []
-        self.collections.give_features(wanted, same or models)  # The same model keeps the form of its vectors.
+        models = self.collections.resolve_models(request.model) if request.model else models_of(source)
+        # These keep the form of their vectors.
+        same = {model.identity: model for model in models_of(source) if not model.photos_only}
+        self.collections.give_features(wanted, [same.get(model.identity, model) for model in models])
         if not source.preview_size:
             for section in self.new_sections(source, wanted):
                 if isinstance(section, Learned):

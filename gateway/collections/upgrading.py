@@ -108,7 +108,7 @@ class Upgrader(NamedTuple):
 
     def _begin(self, name: str, model_name: str) -> api.Collection:
         collection = self.indexer.find_collection(api.GetCollectionRequest(name=name))
-        added = [self.collections.resolve_model(model_name)] if model_name else []
+        added = self.collections.resolve_models(model_name) if model_name else []
         while True:
             wanted, models = api.Collection.FromString(collection.SerializeToString()), models_of(collection)
             known = {model.identity for model in models}

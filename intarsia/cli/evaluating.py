@@ -8,8 +8,6 @@ import typer
 
 from intarsia.cli import options
 from intarsia.cli.output import print_json, progress_bar, say
-from intarsia.common.mode_names import name_of_mode
-from intarsia.v1 import intarsia_pb2 as api
 
 if TYPE_CHECKING:
     from intarsia.client.client import SearchOptions
@@ -22,6 +20,7 @@ _CUTOFFS = [1, 5, 10, 20]
 @commands.command()
 def evaluate(
     folder: Annotated[Path, typer.Argument(metavar="TASK", help="Holds gallery/LABEL/ and maybe queries/LABEL/.")],
+    queries: Annotated[Path | None, typer.Option(metavar="FOLDER", help="In place of TASK/queries.")] = None,
     mode: options.Mode = None,
     model: options.Model = None,
     weights: options.Weights = None,
@@ -37,11 +36,11 @@ def evaluate(
     """Measure search quality on labelled folders. A result is right when its label is the query's."""
     from intarsia.client.client import Client
     from intarsia.common.settings import load_settings
-    from intarsia.evaluation.metrics import figures
+    from intarsia.evaluation.metrics import figures, thresholds
     from intarsia.evaluation.running import evaluator
     from intarsia.evaluation.task import load_task
 
-    task = load_task(folder)
+    task = load_task(folder, queries)
     search: SearchOptions = {"mode": mode, "weights": options.parse_weights(weights)}
     search |= {"exact": exact, "candidate_budget": candidates}
     server = server or (None if data else load_settings().server)
@@ -53,9 +52,9 @@ def evaluate(
         run = loaded.run(**search)
         milliseconds = 1000 * loaded.seconds_per_query(**search)
         before, after = loaded.feedback(**search) if feedback else (0, 0)
-    result = {"task": str(task.folder), "mode": mode or name_of_mode(api.SIMILAR), "gallery": len(task.gallery)}
+    result = {"task": str(task.folder), "mode": mode or ", ".join(run.modes), "gallery": len(task.gallery)}
     result |= {"queries": len(run.outcomes), "exact": exact, "candidates": candidates, "exhaustive": run.exhaustive}
-    result |= figures(run.outcomes, cutoffs) | {"ms_per_query": milliseconds}
+    result |= figures(run.outcomes, cutoffs) | thresholds(run.outcomes) | {"ms_per_query": milliseconds}
     if feedback:
         removed = (after - before) / (1 - before) if before < 1 else 0
         result["feedback"] = {"map_before": before, "map_after": after, "error_removed": removed}
@@ -81,6 +80,11 @@ def _summary(result: dict[str, Any]) -> str:
         *(
             f"{f'at {k}':10} precision {precision:.3f}, recall {result['recall_at'][k]:.3f}"
             for k, precision in result["precision_at"].items()
+        ),
+        *(
+            "{:10} score {threshold:.2f}: precision {precision:.3f}, recall {recall:.3f}, "
+            "{unrelated:.1%} of unrelated pairs".format(name, **result[name])
+            for name in ("borderline", "suggested")
         ),
         f"time       {result['ms_per_query']:.1f} ms per query (median, top 10)",
     ]

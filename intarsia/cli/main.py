@@ -6,18 +6,18 @@ from typing import Annotated
 
 import typer
 
-from intarsia.cli import evaluating, indexing, managing, searching, serving, transferring, upgrading
+from intarsia.cli import evaluating, indexing, managing, models, searching, serving, transferring, upgrading
 from intarsia.cli.output import complain, say
 from intarsia.errors import IntarsiaError
 
 app = typer.Typer(
-    help="Image search by example, by sketch and by part.",
+    help="Image search by example, by words, by sketch and by part.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in indexing, searching, evaluating, managing, upgrading, transferring, serving:
+for module in indexing, searching, evaluating, managing, models, upgrading, transferring, serving:
     app.add_typer(module.commands)
 
 

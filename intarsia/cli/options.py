@@ -17,7 +17,7 @@ Collection = Annotated[str, typer.Option("--collection", "-c", help="The collect
 Data = Annotated[Path | None, typer.Option(help="The embedded store's folder (INTARSIA_DATA).")]
 Server = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Call this gateway (INTARSIA_SERVER).")]
 Mode = Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(ENUMERATED)}, or a plugin's; see `modes`.")]
-Model = Annotated[str | None, typer.Option(metavar="none|NAME|FOLDER", help="By default facebook/dinov2-small.")]
+Model = Annotated[str | None, typer.Option(metavar="none|NAME|FOLDER", help="By default SigLIP 2; see `models`.")]
 Where = Annotated[
     str | None, typer.Option(metavar="FILTER", help="Only these images: 'brand = \"Ace\" and price < 50'.")
 ]

@@ -9,21 +9,32 @@ import typer
 from intarsia.cli import options
 from intarsia.cli.output import as_data, complain, print_json, say
 from intarsia.common.boxes import parse_box
-from intarsia.errors import IntarsiaError, InvalidArgumentError, naming
+from intarsia.errors import IntarsiaError, naming
 from intarsia.metadata import to_plain
 from intarsia.v1 import intarsia_pb2 as api
 
 if TYPE_CHECKING:
-    from intarsia.client.client import QuerySource, SearchOptions
+    from intarsia.client.client import SearchOptions
+    from intarsia.client.queries import QuerySource
 
 commands = typer.Typer()
 
-_QUERY_FAULTS = {"UNDECODABLE_IMAGE", "UNREADABLE_FILE", "IMAGE_TOO_LARGE", "UNKNOWN_IMAGE", "BAD_QUERY"}
+_QUERY_FAULTS = {
+    "UNDECODABLE_IMAGE",
+    "UNREADABLE_FILE",
+    "IMAGE_TOO_LARGE",
+    "UNKNOWN_IMAGE",
+    "BAD_QUERY",
+    "TEXT_TOO_LONG",
+}
 
 
 @commands.command()
 def search(
-    queries: Annotated[list[str] | None, typer.Argument(help="Image files, or sketches as SVG, PNG or JSON.")] = None,
+    queries: Annotated[
+        list[str] | None, typer.Argument(help="Images, sketches as SVG, PNG or JSON, or words in .txt.")
+    ] = None,
+    text: Annotated[str | None, typer.Option(metavar="WORDS", help="Alone, or with the queries or colours.")] = None,
     collection: options.Collection = options.DEFAULT_COLLECTION,
     mode: options.Mode = None,
     top: Annotated[int, typer.Option(min=1, max=10_000, help="The most results per query.")] = 10,
@@ -35,7 +46,7 @@ def search(
     group_by: Annotated[str, typer.Option(metavar="FIELD", help="Show the best image for each value.")] = "",
     page_token: Annotated[str, typer.Option(help="The next_page_token in the page before's --json.")] = "",
     colours: Annotated[
-        list[str] | None, typer.Option("--color", metavar="COLOR[:PERCENT]", help="Search by colours alone.")
+        list[str] | None, typer.Option("--color", metavar="COLOR[:PERCENT]", help="Search by colours.")
     ] = None,
     box: Annotated[
         str | None, typer.Option(metavar="L,T,R,B", help="Look only for this part, in shares (0 to 1) of the sides.")
@@ -55,11 +66,12 @@ def search(
     """Find the stored images closest to each query."""
     from intarsia.common.pipeline import Workers
 
-    if bool(queries) == bool(colours):
-        raise typer.BadParameter("give either queries or --color")
-    palette = _palette(colours) if colours else None
-    queries = queries or [" ".join(colours or [])]
+    if (queries and colours) or not (queries or colours or text is not None):
+        raise typer.BadParameter("give either queries or --color, or --text, or that with one of them")
+    given = None if queries else api.Query(palette=_palette(colours) if colours else None)
+    queries = queries or [" ".join(filter(None, [text, *(colours or [])]))]
     asked: SearchOptions = {"mode": mode, "top_k": top, "score_threshold": threshold, "exact": exact, "mirror": mirror}
+    asked["text"] = text or ""
     asked |= {
         "weights": options.parse_weights(weights),
         "box": parse_box(box) if box else None,
@@ -68,11 +80,11 @@ def search(
     asked |= {"where": where, "group_by": group_by, "page_token": page_token, "candidate_budget": candidates}
     failed = False
     with options.open_client(data, server) as client, closing(Workers(client.settings.workers)) as workers:
-        asked["liked"], asked["disliked"] = ([_example(text) for text in texts or []] for texts in (liked, disliked))
+        asked["liked"], asked["disliked"] = ([_example(name) for name in names or []] for names in (liked, disliked))
 
         def answer(query: str) -> api.SearchResponse | IntarsiaError:
             try:
-                source = palette or (api.Query(id=query, collection=home) if by_id or home else _from_file(Path(query)))
+                source = given or (api.Query(id=query, collection=home) if by_id or home else Path(query))
                 return client.search(collection, source, **asked)
             except IntarsiaError as error:
                 if error.reason not in _QUERY_FAULTS:
@@ -161,23 +173,14 @@ def _palette(colours: list[str]) -> api.Palette:
     )
 
 
-def _from_file(path: Path) -> "QuerySource":
-    from google.protobuf.json_format import Parse, ParseError
-
-    if path.suffix.lower() != ".json":
-        return path
-    try:
-        return Parse(path.read_text(encoding="utf-8-sig"), api.Sketch())
-    except (ParseError, OSError, UnicodeError) as error:
-        raise InvalidArgumentError(f"cannot read the sketch: {error}", "BAD_QUERY") from None
-
-
 def _print_results(query: str, response: api.SearchResponse, group_by: str, with_boxes: bool) -> None:
     say(query)
     for result in response.results:
         why = [f"{field.name} {cost:.2f}" for field, cost in result.explanation.costs.ListFields()]
+        shares = [f"{part} {share:.0%}" for part, share in sorted(result.explanation.shares.items())]
         group = f"  {group_by}={to_plain(result.metadata)[group_by]}" if group_by in result.metadata else ""
         line = f"  {result.score:.3f}  {result.id}{group}" + (f"  (costs: {', '.join(why)})" if why else "")
+        line += f"  (shares: {', '.join(shares)})" if shares else ""
         say(line + (f"  at {_box_text(result.box)}" if with_boxes and result.HasField("box") else ""))
     if not response.results:
         say("  no results")

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, Self, TypedDict, TypeVar, Unpack
 from google.protobuf.message import Message
 
 from intarsia.client.originals import send_originals
+from intarsia.client.queries import QuerySource, as_query
 from intarsia.client.uploads import Upload, uploads_of, upsert_all
 from intarsia.common.batches import by_size
 from intarsia.common.boxes import Box, to_message
@@ -22,8 +23,6 @@ from intarsia.rpc.paging import PAGE_SIZE, all_images
 from intarsia.runtime.assembly import connect
 from intarsia.v1 import intarsia_pb2 as api
 
-QuerySource = bytes | FilePath | api.Sketch | api.Palette | api.Query
-"""An image file's bytes or path, a sketch, a palette, or a Query, such as `Query(id=...)` for a stored image."""
 Where = str | api.Filter | None
 """A filter, or its expression."""
 Request = TypeVar("Request", bound=Message)
@@ -39,6 +38,8 @@ class SearchOptions(TypedDict, total=False):
 
     mode: str | None
     """A name that `list_modes` gives."""
+    text: str
+    """Words to look for, alone or together with the query."""
     top_k: int
     score_threshold: float
     weights: Mapping[str, float]
@@ -218,8 +219,11 @@ class Client:
     def list_modes(self) -> list[api.ModeDescription]:
         return list(self._gateway.list_modes(api.ListModesRequest()).modes)
 
-    def search(self, collection: str, query: QuerySource, **options: Unpack[SearchOptions]) -> api.SearchResponse:
-        return self._gateway.search(self._search_request(collection, query, options))
+    def search(
+        self, collection: str, query: QuerySource | None = None, **options: Unpack[SearchOptions]
+    ) -> api.SearchResponse:
+        """A string is a path. A file that ends in .txt holds words, and one in .json a Sketch."""
+        return self._gateway.search(self._search_request(collection, api.Query() if query is None else query, options))
 
     def search_many(
         self, collection: str, queries: Iterable[QuerySource], **options: Unpack[SearchOptions]
@@ -245,20 +249,16 @@ class Client:
         fields: dict[str, Any] = {**options}
         fields.update(mode_fields(fields.pop("mode", None)))
         fields["filter"] = _filter(fields.pop("where", None))
-        box, object_ids = fields.pop("box", None), fields.pop("object_ids", ())
+        box, object_ids, text = fields.pop("box", None), fields.pop("object_ids", ()), fields.pop("text", "")
         fields |= {side: [self._query(one) for one in fields.get(side, ())] for side in ("liked", "disliked")}
         request = _build(api.SearchRequest, collection=collection, query=self._query(query), **fields)
-        request.query.MergeFrom(_build(api.Query, box=box and to_message(box), object_ids=object_ids))
+        if text and request.query.text:
+            raise InvalidArgumentError("the query has words already; give them only once", "BAD_QUERY")
+        request.query.MergeFrom(_build(api.Query, box=box and to_message(box), object_ids=object_ids, text=text))
         return request
 
     def _query(self, query: QuerySource) -> api.Query:
-        if isinstance(query, api.Query):
-            return query
-        if isinstance(query, api.Sketch):
-            return api.Query(sketch=query)
-        if isinstance(query, api.Palette):
-            return api.Query(palette=query)
-        return api.Query(image=read_image(query, self.settings.max_image_bytes))
+        return as_query(query, self.settings.max_image_bytes)
 
 
 def _finished(replies: Iterator[Reply], progress: Callable[[Reply], object] | None) -> Iterator[Reply]:

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, FilePath, PositiveFloat, PositiveInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from intarsia.errors import InvalidArgumentError
 
 MIB = 2**20
-DEFAULT_MODEL = "facebook/dinov2-small"
+DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 DEFAULT_MAX_PIXELS = 200_000_000
 DEFAULT_SVG_SECONDS = 5.0
 DEFAULT_PORTS = {"gateway": 50051, "extractor": 50052, "indexer": 50053, "matcher": 50054}
@@ -34,7 +34,7 @@ class Settings(BaseSettings):
     """HOST:PORT of a gateway. With it, commands and the client call that gateway."""
 
     model: str = DEFAULT_MODEL
-    """The model of new collections: `facebook/dinov2-small`, `none`, or the folder of an ONNX image encoder."""
+    """The model of new collections: one that `intarsia models` lists, `none`, or the folder of an ONNX encoder."""
     model_folders: list[Path] = []
     """A JSON list of further encoder folders that an extractor may open. Clients cannot name others."""
     plugins: list[str] = []
@@ -131,3 +131,5 @@ def load_settings(**given: Any) -> Settings:
     except ValidationError as error:
         faults = (f"INTARSIA_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
         raise InvalidArgumentError("; ".join(faults), "BAD_SETTING") from None
+    except SettingsError as error:
+        raise InvalidArgumentError(f'{error}: write a list as JSON, such as ["one"]', "BAD_SETTING") from None

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from intarsia.common.arrays import Floats, Integers, Mask, Rows
+from intarsia.compare.borderline import centred
 from intarsia.compare.explanation import Explanation, Pair
 from intarsia.compare.partners import pair
 from intarsia.compare.terms import LAYOUT_TERM, Terms
@@ -111,7 +112,7 @@ def _matches(query: Rows, stored: Rows, weights: Terms, method: Method, mirror: 
             overlaid = np.column_stack([colour, outline, texture, layout])
             costs = np.clip(partners.totals + overlay_shares * (overlaid - partners.totals), 0, 1)
             total = costs @ shares + alignment.penalty + _MIRROR_PENALTY * is_mirrored
-            scaled = np.interp(total, (0, float(shares @ method.borderline.visual), 1), (0, 0.5, 1))
+            scaled = centred(total, float(shares @ method.borderline.visual))
             yield Matches(
                 scaled, costs, alignment.boxes, np.full(len(stored), is_mirrored), partners.ids, partners.costs
             )

@@ -11,7 +11,6 @@ from intarsia.v1 import intarsia_pb2 as api
 COLOUR_TERM, SHAPE_TERM, TEXTURE_TERM, LAYOUT_TERM = range(4)
 VISUAL_TERMS = 4
 """Those are the places of the visual terms in an array, for compiled loops."""
-API_NAMES = {"colour": "color", "shape": "shape", "texture": "texture", "layout": "layout", "model": "model"}
 
 
 class Terms(NamedTuple):
@@ -25,6 +24,7 @@ class Terms(NamedTuple):
     texture: float = 0.0
     layout: float = 0.0
     model: float = 0.0
+    text: float = 0.0
 
     @property
     def visual(self) -> Floats:
@@ -43,3 +43,6 @@ class Terms(NamedTuple):
     def by_api_name(self) -> dict[str, float]:
         """Those that are not 0."""
         return {API_NAMES[term]: value for term, value in self._asdict().items() if value}
+
+
+API_NAMES = {term: term for term in Terms._fields} | {"colour": "color"}

@@ -1,7 +1,7 @@
 """Retrieval figures from rankings."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from intarsia.common.arrays import Floats, Integers
 from intarsia.evaluation.task import Task
 
 RECALL_LEVELS = np.linspace(0, 1, 21)
+THRESHOLDS = np.arange(100) / 100
 _KEPT_RESULTS = 8
 
 
@@ -25,6 +26,10 @@ class Outcome(NamedTuple):
     bullseye: float
     """The share of the label's n images among the first 2n, where a gallery query counts as one of both."""
     first: list[Path]
+    reaching: Integers
+    """(2, thresholds): how many wrong and how many right results reach each of THRESHOLDS."""
+    unrelated: int
+    """How many wrong results there could be."""
 
     @property
     def precisions(self) -> Floats:
@@ -43,15 +48,22 @@ class Judge:
         self._task = task
         self._counts = Counter(task.gallery.values())
 
-    def outcome(self, query: Path, ranking: Iterable[Path], left_out: Sequence[Path] = ()) -> Outcome:
+    def outcome(self, query: Path, ranking: Mapping[Path, float], left_out: Sequence[Path] = ()) -> Outcome:
+        """The ranking holds each result's score, best first."""
         gallery, label = self._task.gallery, self._task.queries[query]
         unseen = {query, *left_out}
         results = [path for path in ranking if path not in unseen]
-        ranks = np.flatnonzero([gallery[path] == label for path in results]) + 1
+        is_right, scores = (
+            np.array([gallery[path] == label for path in results], bool),
+            [ranking[path] for path in results],
+        )
+        ranks = np.flatnonzero(is_right) + 1
         relevant = self._counts[label] - sum(gallery.get(path) == label for path in unseen)
         own = int(query in gallery)
         bullseye = (own + (ranks <= 2 * (relevant + own) - own).sum()) / max(relevant + own, 1)
-        return Outcome(query, ranks, relevant, float(bullseye), results[:_KEPT_RESULTS])
+        reaching = np.array([~is_right, is_right], int) @ np.greater_equal.outer(scores, THRESHOLDS)
+        unrelated = len(gallery) - sum(path in gallery for path in unseen) - relevant
+        return Outcome(query, ranks, relevant, float(bullseye), results[:_KEPT_RESULTS], reaching, unrelated)
 
 
 def mean_average_precision(outcomes: Sequence[Outcome]) -> float:
@@ -66,6 +78,23 @@ def figures(outcomes: Sequence[Outcome], cutoffs: Sequence[int]) -> dict[str, An
         "bullseye": float(np.mean([outcome.bullseye for outcome in outcomes])),
         "precision_at": {k: float(counts.mean() / k) for k, counts in found.items()},
         "recall_at": {k: float((counts / relevant).mean()) for k, counts in found.items()},
+    }
+
+
+def thresholds(outcomes: Sequence[Outcome]) -> dict[str, dict[str, float]]:
+    """What passes at the borderline, and at the threshold with the best F1: the middle one, if several have it."""
+    wrong, right = np.sum([outcome.reaching for outcome in outcomes], axis=0)
+    relevant, unrelated = np.sum([(outcome.relevant, outcome.unrelated) for outcome in outcomes], axis=0)
+    f1 = 2 * right / (right + wrong + relevant)
+    best = np.flatnonzero(f1 == f1.max())
+    return {
+        name: {
+            "threshold": float(THRESHOLDS[place]),
+            "precision": float(right[place] / max(right[place] + wrong[place], 1)),
+            "recall": float(right[place] / relevant),
+            "unrelated": float(wrong[place] / max(unrelated, 1)),
+        }
+        for name, place in (("borderline", len(THRESHOLDS) // 2), ("suggested", best[len(best) // 2]))
     }
 
 

@@ -1,10 +1,12 @@
 """An evaluation as one self-contained HTML page."""
 
 import base64
+import os
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
+from intarsia.client.queries import as_query, is_text
 from intarsia.common.files import media_type
 from intarsia.evaluation.metrics import RECALL_LEVELS, Outcome, precision_curve
 from intarsia.evaluation.task import Task
@@ -57,12 +59,14 @@ def _row(task: Task, outcome: Outcome) -> str:
         _figure(path, "right" if task.gallery[path] == label else "wrong", task.gallery[path]) for path in outcome.first
     ]
     rank = f"first right result at {outcome.ranks[0]}" if len(outcome.ranks) else "no right result"
-    name = escape(str(outcome.query.relative_to(task.folder)))
+    name = escape(os.path.relpath(outcome.query, task.folder))
     return f"<h3>{name}: AP {outcome.average_precision:.3f}, {rank}</h3><section>{''.join(figures)}</section>"
 
 
 def _figure(path: Path, kind: str, label: str) -> str:
+    caption = f"<figcaption>{kind}: {escape(label)}</figcaption>"
+    if is_text(path):
+        return f'<figure class="{kind}"><q>{escape(as_query(path, path.stat().st_size).text)}</q>{caption}</figure>'
     thumbnail = preview(decode(path.read_bytes(), side=_THUMBNAIL_SIDE).picture)
     source = f"data:{media_type(thumbnail)};base64,{base64.b64encode(thumbnail).decode()}"
-    caption = f"<figcaption>{kind}: {escape(label)}</figcaption>"
     return f'<figure class="{kind}"><img src="{source}" alt="{escape(path.name)}">{caption}</figure>'

@@ -31,6 +31,8 @@ class Run(NamedTuple):
     outcomes: list[Outcome]
     exhaustive: bool
     """Whether every search ranked every image."""
+    modes: list[str]
+    """Those that answered."""
 
 
 class Evaluator:
@@ -45,6 +47,10 @@ class Evaluator:
         # Shuffled, since ties are broken by id and files come sorted by label.
         self._paths = random.Random(0).sample(list(task.gallery), len(task.gallery))
 
+    def asking(self, task: Task) -> "Evaluator":
+        """For other queries on the same gallery."""
+        return Evaluator(self._client, task, self._collection, self._progress)
+
     def load(self) -> None:
         uploads = [Upload(str(place), path) for place, path in enumerate(self._paths)]
         with self._progress("Indexing", len(uploads)) as step:
@@ -57,14 +63,14 @@ class Evaluator:
             time.sleep(_POLL_SECONDS)
 
     def run(self, **options: Unpack[SearchOptions]) -> Run:
-        """Judge each query's whole ranking, up to the most results that a search returns."""
+        """Judge each query's whole ranking, up to a given budget or the most results that a search returns."""
 
-        def judge(query: Path) -> tuple[Outcome, bool]:
-            ranking, exhaustive = self._ranking(query, options)
-            return self._judge.outcome(query, ranking), exhaustive
+        def judge(query: Path) -> tuple[Outcome, bool, str]:
+            ranking, response = self._ranking(query, options)
+            return self._judge.outcome(query, ranking), response.exhaustive, response.mode_name
 
-        judged = self._each_query(judge)
-        return Run([outcome for outcome, _ in judged], all(exhaustive for _, exhaustive in judged))
+        outcomes, exhaustive, modes = zip(*self._each_query(judge), strict=True)
+        return Run(list(outcomes), all(exhaustive), sorted(set(modes)))
 
     def feedback(self, **options: Unpack[SearchOptions]) -> tuple[float, float]:
         """mAP before and after one round on the first results, which are left out of both."""
@@ -106,9 +112,14 @@ class Evaluator:
                 step()
         return results
 
-    def _ranking(self, query: Path, options: SearchOptions) -> tuple[list[Path], bool]:
-        response = self._search(query, {**options, "top_k": min(len(self._paths), _MAX_RESULTS), "max_explained": 0})
-        return [self._paths[int(result.id)] for result in response.results], response.exhaustive
+    def _ranking(self, query: Path, options: SearchOptions) -> tuple[dict[Path, float], api.SearchResponse]:
+        """To ask for more results than the budget would start further rounds, and so rank more than was allowed."""
+        most = min(len(self._paths), _MAX_RESULTS)
+        allowed = min(options.get("candidate_budget") or most, most)
+        response = self._search(query, {**options, "top_k": allowed, "max_explained": 0})
+        if response.exhaustive and allowed < most:  # The collection is too small to have a candidate stage.
+            response = self._search(query, {**options, "top_k": most, "max_explained": 0})
+        return {self._paths[int(result.id)]: result.score for result in response.results}, response
 
     def _search(self, query: Path, options: SearchOptions) -> api.SearchResponse:
         with naming(query):

@@ -1,9 +1,11 @@
 """A labelled task: `gallery/LABEL/FILE`, and optionally `queries/LABEL/FILE`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from intarsia.client.queries import is_text
 from intarsia.client.walking import find_images
 from intarsia.common.files import FilePath, absolute
 from intarsia.errors import InvalidArgumentError
@@ -19,10 +21,16 @@ class Task(NamedTuple):
     queries: dict[Path, str]
 
 
-def load_task(path: FilePath) -> Task:
+def load_task(path: FilePath, queries_path: FilePath | None = None) -> Task:
+    """A query may also be words, in a file that ends in .txt."""
     folder = absolute(path)
     gallery = _labelled(folder / "gallery")
-    queries = _labelled(folder / "queries") if (folder / "queries").exists() else gallery
+    asked = absolute(queries_path) if queries_path else folder / "queries"
+    queries = (
+        _labelled(asked, texts=sorted(filter(is_text, asked.glob("*/**/*"))))
+        if queries_path or asked.exists()
+        else gallery
+    )
     counts = Counter(gallery.values())
     queries = {
         query: label for query, label in queries.items() if label != DISTRACTOR and counts[label] > (query in gallery)
@@ -32,8 +40,8 @@ def load_task(path: FilePath) -> Task:
     return Task(folder, gallery, queries)
 
 
-def _labelled(folder: Path) -> dict[Path, str]:
-    images = find_images([folder]) if folder.is_dir() else []
+def _labelled(folder: Path, texts: Sequence[Path] = ()) -> dict[Path, str]:
+    images = [*find_images([folder]), *texts] if folder.is_dir() else []
     if not images:
         raise InvalidArgumentError(f"there are no images in {folder}/LABEL/", "BAD_TASK")
     for image in images:

@@ -1,40 +1,22 @@
 """Runs an ONNX image encoder."""
 
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from intarsia.common.arrays import Floats, Picture
 from intarsia.models.model import Preprocessing
+from intarsia.models.sessions import open_session
 from intarsia.records.vectors import unit
-from intarsia.scene.silhouette import has_plain_ground, is_cut_out, silhouette
+from intarsia.scene.silhouette import figure_framed, flattened, has_plain_ground, silhouette
 
-_GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "ROCMExecutionProvider")
 _POOLED_OUTPUTS = ("image_embeds", "pooler_output")
 # Raising it shows a figure on a plain ground larger. Marks and products differ in small details.
 _FIGURE_ZOOM = 1.4
 # Raising it lets the mean of the patches count for more beside the class token.
 _PATCH_SHARE = 0.6
-# A cut-out is laid on grey, not white, if this share of it is lighter than this. Raising either does so less often.
-_VANISHING_SHARE, _NEARLY_WHITE = 0.8, 230
 _MOST_STRETCH = 4
-
-
-def open_session(file: Path) -> Any:
-    """Each run uses one core, so call it from a thread per core."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(file, options, [*gpus(), "CPUExecutionProvider"])
-
-
-def gpus() -> list[str]:
-    import onnxruntime
-
-    return [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]
 
 
 class OnnxEncoder:
@@ -65,16 +47,14 @@ class OnnxEncoder:
 
 
 def model_input(picture: Picture, preprocessing: Preprocessing, zoom: float = 1) -> Floats:
-    """(3, height, width): the whole picture, never cropped."""
-    height, width, rescale, mean, std, patch = preprocessing
+    """(3, height, width): the whole picture or figure, never a centre crop."""
+    height, width, rescale, mean, std, patch, frames_figures = preprocessing
+    if frames_figures and has_plain_ground(picture):
+        picture = figure_framed(picture)
     if patch:
         stretch = np.clip(picture.shape[1] / picture.shape[0], 1 / _MOST_STRETCH, _MOST_STRETCH) ** 0.5
         height, width = (patch * round(zoom * side / patch) for side in (height / stretch, width * stretch))
-    rgb = picture[..., :3]
-    if is_cut_out(picture):
-        opacity = picture[..., 3:] / np.float32(255)
-        vanishes = np.average(rgb.min(axis=2) > _NEARLY_WHITE, weights=opacity[..., 0] + 1e-9) > _VANISHING_SHARE
-        rgb = np.rint(rgb * opacity + (128 if vanishes else 255) * (1 - opacity)).astype(np.uint8)
+    rgb = flattened(picture)
     shrinks = rgb.shape[0] * rgb.shape[1] > height * width
     fitted = cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
     planes = np.ascontiguousarray(fitted.transpose(2, 0, 1), np.float32) * rescale

@@ -9,19 +9,24 @@ import numpy as np
 from intarsia.models.encoder import OnnxEncoder
 from intarsia.models.model import Model, Preprocessing
 
+_IDENTIFYING_FIELDS = 6  # Those that a folder can set. Stored collections know their model by them.
+
 
 def own_model(folder: Path) -> Model:
     file, config = folder / "model.onnx", folder / "preprocessor_config.json"
     if not file.is_file():
         raise ValueError("it is neither a model's name nor a folder that holds model.onnx")
     preprocessing = _preprocessing(config) if config.exists() else Preprocessing()
-    digest = hashlib.sha256(repr(tuple(preprocessing)).encode())
+    digest = hashlib.sha256(repr(preprocessing[:_IDENTIFYING_FIELDS]).encode())
     for path in sorted(folder.glob("model.onnx*")):  # Large models keep their weights in a second file.
         with path.open("rb") as opened:
             digest.update(hashlib.file_digest(opened, "sha256").digest())
     encoder = OnnxEncoder(file, preprocessing)
     width = len(encoder.embed(np.zeros((1, 1, 4), np.uint8)))  # An unfit model fails now, not on the first image.
-    return Model(str(folder), f"sha256:{digest.hexdigest()}", width, preprocessing, lambda *_: encoder)
+    identity = f"sha256:{digest.hexdigest()}"
+    return Model(
+        name=str(folder), identity=identity, width=width, preprocessing=preprocessing, image_encoder=lambda *_: encoder
+    )
 
 
 def _preprocessing(path: Path) -> Preprocessing:

@@ -4,13 +4,15 @@ import itertools
 import shlex
 from collections.abc import Iterable, Sequence
 
+from intarsia.common.settings import DEFAULT_MODEL
 from intarsia.errors import FailedPreconditionError
-from intarsia.models.model import NO_MODEL, ModelFit
+from intarsia.models.model import NO_MODEL
 from intarsia.records.section import Section
 from intarsia.search.mode import Mode
 from intarsia.search.registry import Registry
 from intarsia.search.views import View
-from intarsia.sections.learned import Learned, learned_in, learned_sections
+from intarsia.sections.learned import Learned, knows_words, learned_sections
+from intarsia.sections.words import WORDS
 from intarsia.v1 import intarsia_pb2 as api
 
 _FORMAT_1_WIDTH = 384
@@ -39,10 +41,9 @@ def stored_versions(collection: api.Collection) -> dict[str, int]:
 class Features:
     def __init__(self, registry: Registry, collection: api.Collection) -> None:
         self._registry, self._collection = registry, collection
-        fits = {model.name: model.fit for model in registry.models}
+        listed = {model.name: model for model in registry.models}
         learned = (
-            learned_sections(place, model, fits.get(model.name, ModelFit()))
-            for place, model in enumerate(models_of(collection))
+            learned_sections(place, model, listed.get(model.name)) for place, model in enumerate(models_of(collection))
         )
         self._known = {section.name: section for section in itertools.chain(registry.sections, *learned)}
         self.current_versions = {name: section.version for name, section in self._known.items()}
@@ -72,11 +73,31 @@ class Features:
         for section in mode.sections:
             if section not in self.complete:
                 raise self._lacking(section.name)
-        return *mode.sections, *(section for kind in mode.learned for section in learned_in(self.complete, kind))
+        return *mode.sections, *filter(mode.also_reads, self.complete)
+
+    def of_query(self, mode: Mode) -> tuple[Section, ...]:
+        """The stored sections that the mode reads, and the query's words if it takes any."""
+        if mode.reads_text:
+            self.text_embedding()
+        return *self.of_mode(mode), *([WORDS] if mode.reads_text else [])
+
+    def text_embedding(self) -> Learned:
+        """The section that words are compared with."""
+        for section in filter(knows_words, self.complete):
+            return section
+        name, models = self._collection.name, ", ".join(model.name for model in models_of(self._collection))
+        raise FailedPreconditionError(
+            f"collection {name!r} has no model that reads text (it has {models or NO_MODEL}); "
+            f"give it one with `intarsia upgrade -c {shlex.quote(name)} --model {DEFAULT_MODEL}`",
+            "NO_TEXT_MODEL",
+        )
+
+    def can_answer(self, mode: Mode) -> bool:
+        return set(mode.sections) <= set(self.complete)
 
     def views(self) -> list[View]:
         """Those of every mode that the collection can answer."""
-        modes = [mode for mode in self._registry.modes if set(mode.sections) <= set(self.complete)]
+        modes = filter(self.can_answer, self._registry.modes)
         views = {view.key: view for mode in modes for view in mode.views(self.of_mode(mode))}
         return [view for view in views.values() if set(view.sections) <= set(self.complete)]
 
@@ -102,5 +123,5 @@ class Features:
         )
 
 
-def _weights_of(model: api.Model) -> tuple[str, int, bool]:
-    return model.identity, model.width, model.folded
+def _weights_of(model: api.Model) -> tuple[object, ...]:
+    return model.identity, model.width, model.folded, model.photo_zoom, model.photos_only

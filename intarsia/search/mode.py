@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from intarsia.common.arrays import Floats, Integers, Mask
+from intarsia.common.arrays import Floats, Integers, Mask, Picture, Rows
 from intarsia.compare.terms import Terms
 from intarsia.errors import InvalidArgumentError
 from intarsia.records.packing import Batch
@@ -16,6 +16,8 @@ from intarsia.search.views import ClusterView, LabelView, PartitionView, ShadeVi
 from intarsia.v1 import intarsia_pb2 as api
 
 QUERIES = "image", "id", "sketch", "palette"
+TEXT = "text"
+"""As a kind of query, words alone."""
 
 
 class Budget(NamedTuple):
@@ -27,10 +29,20 @@ class Budget(NamedTuple):
     """Whether that is the mode's default, of which a share may do."""
 
 
+class Takeover(NamedTuple):
+    """Some queries of another mode that this one answers better. They are told by one section."""
+
+    mode: str
+    section: Section
+    applies: Callable[[Rows], bool]
+
+
 class Codes(Protocol):
     """The views of the images that a search may return. Each array has one number for each of them."""
 
     def __len__(self) -> int: ...
+
+    def only(self, candidates: Integers) -> "Codes": ...
 
     def squared_gaps(self, view: VectorView, query: Batch) -> Floats: ...
 
@@ -65,11 +77,19 @@ class Mode:
     description: str
     queries: tuple[str, ...] = QUERIES
     """The fields of Query that it takes."""
+    examples: tuple[str, ...] = ()
+    """Those that it takes as liked or disliked examples only."""
     default_for: tuple[str, ...] = ()
     sections: tuple[Section, ...]
     """Those that a collection must have. Explanations refer to the objects of the first."""
-    learned: tuple[str, ...] = ()
-    """The kinds of learned section that it also reads, of every model that a collection has."""
+    also_reads: Callable[[Section], bool] = lambda section: False
+    """Which others it reads where a collection has them, such as its models'."""
+    reads_text: bool = False
+    words_replace: Callable[[Section], bool] = lambda section: False
+    """Sections that need not be made of a query that has words."""
+    takes_over: Takeover | None = None
+    shown_to_models: Callable[[Picture], Picture] = lambda picture: picture
+    """What they see of a query's picture."""
     views: Callable[[Sequence[Section]], Iterable[View]]
     """Its sources of candidates, given the sections that it reads."""
     pick: Callable[[Codes, Asked, Budget], Integers]
@@ -110,8 +130,10 @@ class Mode:
                 raise InvalidArgumentError(
                     f"the {name} weight is {value:g}; it must be finite and at least 0", "BAD_WEIGHT"
                 )
-        defaults = self.weights._replace(model=self.model_weight(query)).by_api_name()
+        defaults = self.weights._replace(model=self.model_weight(query), text=0).by_api_name()
         used = {name: given.get(name, default) for name, default in defaults.items()}
+        if self.reads_text:
+            used["text"] = given.get("text", sum(used.values()) or 1.0)
         if not any(used.values()):
             raise InvalidArgumentError(f"one of the weights {', '.join(used)} must be above 0", "BAD_WEIGHT")
         return api.Weights(**{name: weight / max(used.values()) for name, weight in used.items()})

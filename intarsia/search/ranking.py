@@ -7,6 +7,7 @@ import numpy as np
 
 from intarsia.common.arrays import Floats, Integers, Mask, Rows
 from intarsia.compare import alignment
+from intarsia.compare.borderline import BORDERLINE
 from intarsia.compare.explanation import Explanation
 from intarsia.compare.terms import Terms
 from intarsia.errors import InvalidArgumentError
@@ -50,13 +51,16 @@ def blank_query() -> InvalidArgumentError:
 class Ranking(ABC):
     """One query in one mode."""
 
+    borderline: ClassVar[float] = BORDERLINE
+    """The distance that scores 0.5, which about one unrelated pair in fifty reaches. Raising it raises the scores."""
+
     def __init__(self, asked: Asked) -> None:
         self.asked = asked
         self.query, self.weights = asked.query, asked.weights
 
     @abstractmethod
     def distances(self, stored: Stored) -> Floats:
-        """From 0 to 1, with 0.5 for a borderline match."""
+        """From 0 to 1."""
 
     @abstractmethod
     def explain(self, stored: Stored) -> list[Explanation]: ...

@@ -6,10 +6,12 @@ from functools import cache
 
 from intarsia.common.arrays import Floats, Integers, Rows
 from intarsia.records.section import Section
-from intarsia.sections.learned import Learned, embedding_vectors
+from intarsia.sections.learned import Learned, is_stencil, knows_words
 
 SMALL_COLLECTION = 500
 """Below this many images there is too little to learn most views from, and searches rank them all."""
+# Words point away from where pictures lie, so a model that reads them keeps twice as many.
+_EMBEDDING_DIRECTIONS, _STENCIL_DIRECTIONS = 128, 64
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,7 +75,7 @@ class PartitionView(View):
 
 
 @cache
-def learned_view(section: Learned, kept: int) -> VectorView:
-    return VectorView(
-        name=section.name, section=section, vectors=embedding_vectors, width=section.model.width, kept=kept
-    )
+def learned_view(section: Learned) -> VectorView:
+    width = section.model.width
+    kept = _STENCIL_DIRECTIONS if is_stencil(section) else _EMBEDDING_DIRECTIONS * (2 if knows_words(section) else 1)
+    return VectorView(name=section.name, section=section, vectors=section.vectors, width=width, kept=kept)

@@ -2,14 +2,16 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import TypeGuard
 
 import numpy as np
 
 from intarsia.common.arrays import Floats, Rows
-from intarsia.models.model import ModelFit
+from intarsia.models.model import Model, ModelFit
+from intarsia.models.styles import KEPT_STYLE, Styles
 from intarsia.records.packing import Batch
 from intarsia.records.section import Section
 from intarsia.records.vectors import cosine_distances, quantised, unit
@@ -22,6 +24,9 @@ EMBEDDING = "embedding"
 STENCIL = "stencil"
 """The embedding of a figure's bare silhouette. It is all zeros for a photo."""
 
+UNSEEN = 2.0
+"""From this distance on, a model has not seen the image."""
+
 _STENCIL_ZOOM = 0.7  # A silhouette has little detail.
 
 
@@ -30,51 +35,63 @@ class Learned(Section):
     kind: str
     model: api.Model
     fit: ModelFit
+    styles: Styles | None
+
+    def vectors(self, rows: Rows, kept_style: float = KEPT_STYLE) -> Floats:
+        """Unit vectors to compare by dot product."""
+        vectors = unit(rows["vector"])
+        return self.styles.of_pictures(vectors, kept_style) if self.styles else vectors
 
 
-def learned_sections(place: int, model: api.Model, fit: ModelFit) -> tuple[Learned, ...]:
+def learned_sections(place: int, model: api.Model, listed: Model | None) -> tuple[Learned, ...]:
     """For the model at this place among a collection's. Equal arguments give the very same objects."""
-    return _sections(place, model.SerializeToString(), fit)
+    return _sections(place, model.SerializeToString(), listed)
 
 
-def learned_in(sections: Iterable[Section], kind: str) -> list[Learned]:
-    return [section for section in sections if isinstance(section, Learned) and section.kind == kind]
+def is_embedding(section: Section) -> TypeGuard[Learned]:
+    return isinstance(section, Learned) and section.kind == EMBEDDING
 
 
-def embedding_vectors(rows: Rows) -> Floats:
-    """Unit vectors to compare by dot product."""
-    return unit(rows["vector"])
+def is_stencil(section: Section) -> TypeGuard[Learned]:
+    return isinstance(section, Learned) and section.kind == STENCIL
 
 
-def joined_vectors(batch: Batch, kind: str) -> Floats:
-    """Those of all the models as one unit vector."""
-    parts = [embedding_vectors(batch[section]) for section in learned_in(batch, kind)]
-    return np.asarray(np.hstack(parts) / math.sqrt(len(parts)))
+def knows_words(section: Section) -> TypeGuard[Learned]:
+    """A model that was taught by words knows a thing whatever it is drawn with or printed on."""
+    return is_embedding(section) and section.model.reads_text
+
+
+def joined_vectors(batch: Batch, shares: Mapping[Learned, float]) -> Floats:
+    """Those of several models as one unit vector."""
+    return unit(np.hstack([math.sqrt(share) * section.vectors(batch[section]) for section, share in shares.items()]))
 
 
 def model_distances(section: Learned, query: Batch, stored: Batch) -> Floats:
-    return cosine_distances(embedding_vectors(query[section])[0], embedding_vectors(stored[section]))
+    distances = cosine_distances(section.vectors(query[section])[0], section.vectors(stored[section]))
+    return np.where(stored[section]["vector"].any(axis=1), distances, np.float32(UNSEEN))
 
 
 @cache
-def _sections(place: int, packed_model: bytes, fit: ModelFit) -> tuple[Learned, ...]:
+def _sections(place: int, packed_model: bytes, listed: Model | None) -> tuple[Learned, ...]:
     model = api.Model.FromString(packed_model)
     dtype, suffix = np.dtype([("vector", "i1", (model.width,))]), f"-{place + 1}" if place else ""
 
     def extract(kind: str, scene: Scene) -> Rows:
-        row, encoder = np.zeros(1, dtype), scene.encoders[model.identity]
-        if kind == STENCIL and not has_plain_ground(scene.picture):  # No silhouette is worth a second run.
+        row, encoder, is_photo = np.zeros(1, dtype), scene.encoders[model.identity], not has_plain_ground(scene.picture)
+        is_wanted = not is_photo if kind == STENCIL else is_photo or not model.photos_only
+        if not is_wanted:
             return row
-        vector = (
-            encoder.embed(stencil(scene.picture), _STENCIL_ZOOM) if kind == STENCIL else encoder.embed(scene.picture)
-        )
+        if kind == STENCIL:
+            vector = encoder.embed(stencil(scene.picture), _STENCIL_ZOOM)
+        else:
+            vector = encoder.embed(scene.picture, model.photo_zoom * is_photo)
         row["vector"] = quantised(_folded(vector, model.width) if model.folded else vector)
         return row
 
-    return tuple(
-        Learned(name=kind + suffix, dtype=dtype, extract=partial(extract, kind), kind=kind, model=model, fit=fit)
-        for kind in (EMBEDDING, STENCIL)
-    )
+    fit, styles = (listed.fit, listed.styles) if listed else (ModelFit(), None)
+    section = partial(Learned, dtype=dtype, model=model, fit=fit, styles=styles)
+    kinds = [EMBEDDING] if listed and not listed.sees_stencils else [EMBEDDING, STENCIL]
+    return tuple(section(name=kind + suffix, extract=partial(extract, kind), kind=kind) for kind in kinds)
 
 
 def _folded(vector: Floats, width: int) -> Floats:

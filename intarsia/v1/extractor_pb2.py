@@ -26,7 +26,7 @@ from intarsia.v1 import intarsia_pb2 as intarsia_dot_v1_dot_intarsia__pb2
 from intarsia.v1 import records_pb2 as intarsia_dot_v1_dot_records__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bintarsia/v1/extractor.proto\x12\x0bintarsia.v1\x1a\x1aintarsia/v1/intarsia.proto\x1a\x19intarsia/v1/records.proto\"Q\n\x06Source\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.intarsia.v1.Query\x12$\n\x06stored\x18\x02 \x01(\x0b\x32\x14.intarsia.v1.Records\"\x9a\x01\n\x0e\x45xtractRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12$\n\x07sources\x18\x02 \x03(\x0b\x32\x13.intarsia.v1.Source\x12\x10\n\x08sections\x18\x03 \x03(\t\x12\x15\n\rwith_previews\x18\x04 \x01(\x08\x12\x0c\n\x04mode\x18\x05 \x01(\t\"\xa4\x01\n\nExtraction\x12!\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x12.intarsia.v1.Error\x12$\n\x06record\x18\x02 \x01(\x0b\x32\x14.intarsia.v1.Records\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\x12\x0f\n\x07preview\x18\x05 \x01(\x0c\x12\x1d\n\x03\x62ox\x18\x06 \x01(\x0b\x32\x10.intarsia.v1.Box\"?\n\x0f\x45xtractResponse\x12,\n\x0b\x65xtractions\x18\x01 \x03(\x0b\x32\x17.intarsia.v1.Extraction2\xcd\x01\n\tExtractor\x12\x44\n\x07\x45xtract\x12\x1b.intarsia.v1.ExtractRequest\x1a\x1c.intarsia.v1.ExtractResponse\x12\x36\n\x0cResolveModel\x12\x12.intarsia.v1.Model\x1a\x12.intarsia.v1.Model\x12\x42\n\x07\x41nalyze\x12 .intarsia.v1.AnalyzeImageRequest\x1a\x15.intarsia.v1.AnalysisB:\n\x0eio.intarsia.v1B\x0e\x45xtractorProtoP\x01Z\x16intarsia/v1;intarsiav1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bintarsia/v1/extractor.proto\x12\x0bintarsia.v1\x1a\x1aintarsia/v1/intarsia.proto\x1a\x19intarsia/v1/records.proto\"Q\n\x06Source\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.intarsia.v1.Query\x12$\n\x06stored\x18\x02 \x01(\x0b\x32\x14.intarsia.v1.Records\"\x9a\x01\n\x0e\x45xtractRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12$\n\x07sources\x18\x02 \x03(\x0b\x32\x13.intarsia.v1.Source\x12\x10\n\x08sections\x18\x03 \x03(\t\x12\x15\n\rwith_previews\x18\x04 \x01(\x08\x12\x0c\n\x04mode\x18\x05 \x01(\t\"L\n\x0fReadTextRequest\x12+\n\ncollection\x18\x01 \x01(\x0b\x32\x17.intarsia.v1.Collection\x12\x0c\n\x04text\x18\x02 \x01(\t\"\xa4\x01\n\nExtraction\x12!\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x12.intarsia.v1.Error\x12$\n\x06record\x18\x02 \x01(\x0b\x32\x14.intarsia.v1.Records\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\x12\x0f\n\x07preview\x18\x05 \x01(\x0c\x12\x1d\n\x03\x62ox\x18\x06 \x01(\x0b\x32\x10.intarsia.v1.Box\"?\n\x0f\x45xtractResponse\x12,\n\x0b\x65xtractions\x18\x01 \x03(\x0b\x32\x17.intarsia.v1.Extraction2\x8d\x02\n\tExtractor\x12\x44\n\x07\x45xtract\x12\x1b.intarsia.v1.ExtractRequest\x1a\x1c.intarsia.v1.ExtractResponse\x12>\n\x08ReadText\x12\x1c.intarsia.v1.ReadTextRequest\x1a\x14.intarsia.v1.Records\x12\x36\n\x0cResolveModel\x12\x12.intarsia.v1.Model\x1a\x12.intarsia.v1.Model\x12\x42\n\x07\x41nalyze\x12 .intarsia.v1.AnalyzeImageRequest\x1a\x15.intarsia.v1.AnalysisB:\n\x0eio.intarsia.v1B\x0e\x45xtractorProtoP\x01Z\x16intarsia/v1;intarsiav1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,10 +38,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SOURCE']._serialized_end=180
   _globals['_EXTRACTREQUEST']._serialized_start=183
   _globals['_EXTRACTREQUEST']._serialized_end=337
-  _globals['_EXTRACTION']._serialized_start=340
-  _globals['_EXTRACTION']._serialized_end=504
-  _globals['_EXTRACTRESPONSE']._serialized_start=506
-  _globals['_EXTRACTRESPONSE']._serialized_end=569
-  _globals['_EXTRACTOR']._serialized_start=572
-  _globals['_EXTRACTOR']._serialized_end=777
+  _globals['_READTEXTREQUEST']._serialized_start=339
+  _globals['_READTEXTREQUEST']._serialized_end=415
+  _globals['_EXTRACTION']._serialized_start=418
+  _globals['_EXTRACTION']._serialized_end=582
+  _globals['_EXTRACTRESPONSE']._serialized_start=584
+  _globals['_EXTRACTRESPONSE']._serialized_end=647
+  _globals['_EXTRACTOR']._serialized_start=650
+  _globals['_EXTRACTOR']._serialized_end=919
 # @@protoc_insertion_point(module_scope)

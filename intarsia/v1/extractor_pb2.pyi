@@ -28,7 +28,7 @@ class Source(_message.Message):
     STORED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def query(self) -> _intarsia_pb2.Query:
-        """Anything but an id."""
+        """Anything but an id. Its text is not read."""
 
     @_builtins.property
     def stored(self) -> _records_pb2.Records:
@@ -59,7 +59,7 @@ class ExtractRequest(_message.Message):
     MODE_FIELD_NUMBER: _builtins.int
     with_previews: _builtins.bool
     mode: _builtins.str
-    """Whose objects a source's `object_ids` are."""
+    """For a query: the mode that reads it, and whose objects its `object_ids` are."""
     @_builtins.property
     def collection(self) -> _intarsia_pb2.Collection: ...
     @_builtins.property
@@ -82,6 +82,29 @@ class ExtractRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExtractRequest: _TypeAlias = ExtractRequest  # noqa: Y015
+
+@_typing.final
+class ReadTextRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    @_builtins.property
+    def collection(self) -> _intarsia_pb2.Collection: ...
+    def __init__(
+        self,
+        *,
+        collection: _intarsia_pb2.Collection | None = ...,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadTextRequest: _TypeAlias = ReadTextRequest  # noqa: Y015
 
 @_typing.final
 class Extraction(_message.Message):

@@ -27,11 +27,11 @@ class _Mode:
 class _ModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Mode.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     MODE_UNSPECIFIED: _Mode.ValueType  # 0
-    """SKETCH for a list of shapes, COLORS for a list of colours, and otherwise SIMILAR."""
+    """SKETCH for a list of shapes, COLORS for a list of colours, WORDS for text alone, and otherwise SIMILAR."""
     SIMILAR: _Mode.ValueType  # 1
     """Whole images alike in colour, texture, shape and layout."""
     SKETCH: _Mode.ValueType  # 2
-    """Rough coloured shapes, loosely placed. Unpainted canvas means "anything here"."""
+    """Rough coloured shapes, loosely placed, where unpainted canvas means "anything here"."""
     PART: _Mode.ValueType  # 3
     """The query's objects anywhere in a larger image, moved and scaled. Its plain background is ignored."""
     SHAPE: _Mode.ValueType  # 4
@@ -42,16 +42,20 @@ class _ModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Mode.ValueType],
     """Li and Zhang's method: hue regions, and wavelet edge moments coded by the collection's codebooks."""
     COLORS: _Mode.ValueType  # 7
     """The main colours and their shares, wherever they are."""
+    WORDS: _Mode.ValueType  # 8
+    """What a text describes. SIMILAR and PART come to this if the query is text alone."""
+    LINES: _Mode.ValueType  # 9
+    """A line drawing, by its form. SKETCH comes to this if the query is lines and not areas of colour."""
 
 class Mode(_Mode, metaclass=_ModeEnumTypeWrapper):
     """How images are compared."""
 
 MODE_UNSPECIFIED: Mode.ValueType  # 0
-"""SKETCH for a list of shapes, COLORS for a list of colours, and otherwise SIMILAR."""
+"""SKETCH for a list of shapes, COLORS for a list of colours, WORDS for text alone, and otherwise SIMILAR."""
 SIMILAR: Mode.ValueType  # 1
 """Whole images alike in colour, texture, shape and layout."""
 SKETCH: Mode.ValueType  # 2
-"""Rough coloured shapes, loosely placed. Unpainted canvas means "anything here"."""
+"""Rough coloured shapes, loosely placed, where unpainted canvas means "anything here"."""
 PART: Mode.ValueType  # 3
 """The query's objects anywhere in a larger image, moved and scaled. Its plain background is ignored."""
 SHAPE: Mode.ValueType  # 4
@@ -62,6 +66,10 @@ FEATURE_ELEMENTS: Mode.ValueType  # 6
 """Li and Zhang's method: hue regions, and wavelet edge moments coded by the collection's codebooks."""
 COLORS: Mode.ValueType  # 7
 """The main colours and their shares, wherever they are."""
+WORDS: Mode.ValueType  # 8
+"""What a text describes. SIMILAR and PART come to this if the query is text alone."""
+LINES: Mode.ValueType  # 9
+"""A line drawing, by its form. SKETCH comes to this if the query is lines and not areas of colour."""
 Global___Mode: _TypeAlias = Mode  # noqa: Y015
 
 @_typing.final
@@ -206,6 +214,9 @@ class Model(_message.Message):
     IDENTITY_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
     FOLDED_FIELD_NUMBER: _builtins.int
+    READS_TEXT_FIELD_NUMBER: _builtins.int
+    PHOTO_ZOOM_FIELD_NUMBER: _builtins.int
+    PHOTOS_ONLY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Or the folder that it came from."""
     identity: _builtins.str
@@ -214,6 +225,12 @@ class Model(_message.Message):
     """Of the stored vectors."""
     folded: _builtins.bool
     """Whether they are the model's own, summed to that width under fixed random signs."""
+    reads_text: _builtins.bool
+    """Whether a collection with this model can be searched by words."""
+    photo_zoom: _builtins.float
+    """How much larger than its least size it sees a photo, if it takes any size. 0 for no larger."""
+    photos_only: _builtins.bool
+    """Whether it leaves a figure on a plain ground to the other models, as one that came with another does."""
     def __init__(
         self,
         *,
@@ -221,10 +238,13 @@ class Model(_message.Message):
         identity: _builtins.str = ...,
         width: _builtins.int = ...,
         folded: _builtins.bool = ...,
+        reads_text: _builtins.bool = ...,
+        photo_zoom: _builtins.float = ...,
+        photos_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["folded", b"folded", "identity", b"identity", "name", b"name", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folded", b"folded", "identity", b"identity", "name", b"name", "photo_zoom", b"photo_zoom", "photos_only", b"photos_only", "reads_text", b"reads_text", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -245,8 +265,8 @@ class CreateCollectionRequest(_message.Message):
     partitions: _builtins.int
     """1 to 4,096; default 8. Fixed for the life of the collection."""
     model: _builtins.str
-    """"none", "facebook/dinov2-small", or a folder that the extractors were started with, as it was given to
-    them. By default their INTARSIA_MODEL, which is "facebook/dinov2-small".
+    """"none", "google/siglip2-base-patch16-224" (which brings DINOv2 with it), "facebook/dinov2-small", or a folder
+    that the extractors were started with, as it was given to them. By default their INTARSIA_MODEL, which is SigLIP 2.
     """
     def __init__(
         self,
@@ -1866,12 +1886,18 @@ class Query(_message.Message):
     BOX_FIELD_NUMBER: _builtins.int
     OBJECT_IDS_FIELD_NUMBER: _builtins.int
     COLLECTION_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
     image: _builtins.bytes
     """The bytes of an image file, which may be a sketch saved as SVG or PNG."""
     id: _builtins.str
     """A stored image. It is among its own results."""
     collection: _builtins.str
     """Where `id` is stored, if not in the collection searched."""
+    text: _builtins.str
+    """Words, alone or together with any of the above, in any letter case: at most 1,000 characters, and as many tokens
+    as the model reads, which is 63 for SigLIP 2. FAILED_PRECONDITION if no model of the collection reads text.
+    An example may have words only if the query has.
+    """
     @_builtins.property
     def sketch(self) -> Global___Sketch: ...
     @_builtins.property
@@ -1896,10 +1922,11 @@ class Query(_message.Message):
         box: Global___Box | None = ...,
         object_ids: _abc.Iterable[_builtins.int] | None = ...,
         collection: _builtins.str = ...,
+        text: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "id", b"id", "image", b"image", "palette", b"palette", "sketch", b"sketch", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "collection", b"collection", "id", b"id", "image", b"image", "object_ids", b"object_ids", "palette", b"palette", "sketch", b"sketch", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "collection", b"collection", "id", b"id", "image", b"image", "object_ids", b"object_ids", "palette", b"palette", "sketch", b"sketch", "source", b"source", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["image", "id", "sketch", "palette"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
@@ -1920,12 +1947,15 @@ class Weights(_message.Message):
     TEXTURE_FIELD_NUMBER: _builtins.int
     LAYOUT_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
     color: _builtins.float
     shape: _builtins.float
     texture: _builtins.float
     layout: _builtins.float
     model: _builtins.float
-    """The learned model, in SIMILAR and SHAPE, where the collection has one."""
+    """The collection's models, in SIMILAR, PART, SHAPE and LINES."""
+    text: _builtins.float
+    """The query's words. By default they count as much as all the rest of it."""
     def __init__(
         self,
         *,
@@ -1934,10 +1964,11 @@ class Weights(_message.Message):
         texture: _builtins.float | None = ...,
         layout: _builtins.float | None = ...,
         model: _builtins.float | None = ...,
+        text: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_color", b"_color", "_layout", b"_layout", "_model", b"_model", "_shape", b"_shape", "_texture", b"_texture", "color", b"color", "layout", b"layout", "model", b"model", "shape", b"shape", "texture", b"texture"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_color", b"_color", "_layout", b"_layout", "_model", b"_model", "_shape", b"_shape", "_text", b"_text", "_texture", b"_texture", "color", b"color", "layout", b"layout", "model", b"model", "shape", b"shape", "text", b"text", "texture", b"texture"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_color", b"_color", "_layout", b"_layout", "_model", b"_model", "_shape", b"_shape", "_texture", b"_texture", "color", b"color", "layout", b"layout", "model", b"model", "shape", b"shape", "texture", b"texture"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_color", b"_color", "_layout", b"_layout", "_model", b"_model", "_shape", b"_shape", "_text", b"_text", "_texture", b"_texture", "color", b"color", "layout", b"layout", "model", b"model", "shape", b"shape", "text", b"text", "texture", b"texture"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__color: _TypeAlias = _typing.Literal["color"]  # noqa: Y015
     _WhichOneofArgType__color: _TypeAlias = _typing.Literal["_color", b"_color"]  # noqa: Y015
@@ -1947,6 +1978,8 @@ class Weights(_message.Message):
     _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
     _WhichOneofReturnType__shape: _TypeAlias = _typing.Literal["shape"]  # noqa: Y015
     _WhichOneofArgType__shape: _TypeAlias = _typing.Literal["_shape", b"_shape"]  # noqa: Y015
+    _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
+    _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
     _WhichOneofReturnType__texture: _TypeAlias = _typing.Literal["texture"]  # noqa: Y015
     _WhichOneofArgType__texture: _TypeAlias = _typing.Literal["_texture", b"_texture"]  # noqa: Y015
     @_typing.overload
@@ -1957,6 +1990,8 @@ class Weights(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__model) -> _WhichOneofReturnType__model | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shape) -> _WhichOneofReturnType__shape | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__texture) -> _WhichOneofReturnType__texture | None: ...
 
@@ -2104,10 +2139,13 @@ class SearchResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
+    MODE_NAME_FIELD_NUMBER: _builtins.int
     exhaustive: _builtins.bool
     """Whether every matching image was ranked, on this page or an earlier one."""
     next_page_token: _builtins.str
     """Empty on the last page."""
+    mode_name: _builtins.str
+    """The mode that answered."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___SearchResult]:
         """Best first; equal scores in the order of their ids. The order does not depend on `top_k`."""
@@ -2133,10 +2171,11 @@ class SearchResponse(_message.Message):
         next_page_token: _builtins.str = ...,
         error: Global___Error | None = ...,
         weights: Global___Weights | None = ...,
+        mode_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "exhaustive", b"exhaustive", "next_page_token", b"next_page_token", "query_objects", b"query_objects", "results", b"results", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "exhaustive", b"exhaustive", "mode_name", b"mode_name", "next_page_token", b"next_page_token", "query_objects", b"query_objects", "results", b"results", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2180,7 +2219,7 @@ class SearchResult(_message.Message):
     def explanation(self) -> Global___Explanation: ...
     @_builtins.property
     def box(self) -> Global___Box:
-        """Where the query lies in this image, for explained results of PART and SHAPE."""
+        """Where the query lies in this image, for explained results of PART, SHAPE and LINES."""
 
     @_builtins.property
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]: ...
@@ -2212,10 +2251,31 @@ class Explanation(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class SharesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     COSTS_FIELD_NUMBER: _builtins.int
     PAIRS_FIELD_NUMBER: _builtins.int
     AGREEING_COMPONENTS_FIELD_NUMBER: _builtins.int
     MIRRORED_FIELD_NUMBER: _builtins.int
+    SHARES_FIELD_NUMBER: _builtins.int
     mirrored: _builtins.bool
     """Whether the query matched as its mirror image."""
     @_builtins.property
@@ -2228,6 +2288,12 @@ class Explanation(_message.Message):
     def agreeing_components(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """In FEATURE_ELEMENTS, those of the 14 shape components that have the query's code, such as "scale 2"."""
 
+    @_builtins.property
+    def shares(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """For words together with something else: the share of each part in this result's distance, 1 less its score.
+        The parts are "text" and the mode's name.
+        """
+
     def __init__(
         self,
         *,
@@ -2235,10 +2301,11 @@ class Explanation(_message.Message):
         pairs: _abc.Iterable[Global___ObjectPair] | None = ...,
         agreeing_components: _abc.Iterable[_builtins.str] | None = ...,
         mirrored: _builtins.bool = ...,
+        shares: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["costs", b"costs"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agreeing_components", b"agreeing_components", "costs", b"costs", "mirrored", b"mirrored", "pairs", b"pairs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agreeing_components", b"agreeing_components", "costs", b"costs", "mirrored", b"mirrored", "pairs", b"pairs", "shares", b"shares"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2255,11 +2322,13 @@ class Costs(_message.Message):
     TEXTURE_FIELD_NUMBER: _builtins.int
     LAYOUT_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
     color: _builtins.float
     shape: _builtins.float
     texture: _builtins.float
     layout: _builtins.float
     model: _builtins.float
+    text: _builtins.float
     def __init__(
         self,
         *,
@@ -2268,10 +2337,11 @@ class Costs(_message.Message):
         texture: _builtins.float = ...,
         layout: _builtins.float = ...,
         model: _builtins.float = ...,
+        text: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["color", b"color", "layout", b"layout", "model", b"model", "shape", b"shape", "texture", b"texture"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["color", b"color", "layout", b"layout", "model", b"model", "shape", b"shape", "text", b"text", "texture", b"texture"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -14,8 +14,10 @@ from intarsia.search.features import Features
 from intarsia.search.registry import load_registry
 from intarsia.sections.learned import Learned
 from intarsia.sections.regions import REGIONS
+from intarsia.sections.words import WORDS, words_row
 from intarsia.v1 import extractor_pb2 as internal
 from intarsia.v1 import intarsia_pb2 as api
+from intarsia.v1.records_pb2 import Records
 
 
 class Extractor:
@@ -37,9 +39,10 @@ class Extractor:
             except InvalidArgumentError as error:
                 response.extractions.add(error=error.as_message())
                 continue
-            scene = Scene(picture, encoders)
+            scene, shown = Scene(picture), Scene(mode.shown_to_models(picture), encoders)
+            record = {each: each.of(shown if isinstance(each, Learned) else scene) for each in sections}
             response.extractions.add(
-                record=pack({section: section.of(scene) for section in sections}),
+                record=pack(record),
                 preview=preview(scene.at(preview_size).picture) if preview_size else b"",
                 width=width,
                 height=height,
@@ -47,11 +50,17 @@ class Extractor:
             )
         return response
 
+    def read_text(self, request: internal.ReadTextRequest) -> Records:
+        model = Features(self._registry, request.collection).text_embedding().model
+        return pack({WORDS: words_row(self._encoders.text_encoder(model).embed(request.text))})
+
     def resolve_model(self, request: api.Model) -> api.Model:
         return self._encoders.resolve(request.name)
 
     def analyze(self, request: api.AnalyzeImageRequest) -> api.Analysis:
         mode, source = self._registry.mode_of(request), internal.Source(query=api.Query(image=request.image))
+        if "image" not in mode.queries:
+            raise InvalidArgumentError(f"the mode {mode.name} takes no image", "BAD_MODE")
         section = mode.sections[0]
         (picture, width, height), _ = source_picture(source, mode, section.side, self._settings)
         scene = Scene(picture)

@@ -40,7 +40,8 @@ def _only_objects(picture: Picture, source: Source, mode: Mode) -> tuple[Picture
     if source.HasField("stored"):
         masks = object_masks(unpack(source.stored, [REGIONS])[REGIONS])
     else:
-        masks = mode.sections[0].masks(Scene(picture).at(mode.sections[0].side))
+        section = next(iter(mode.sections), REGIONS)
+        masks = section.masks(Scene(picture).at(section.side))
     if (last := max(source.query.object_ids)) >= len(masks):
         raise InvalidArgumentError(f"the query has no object {last}; it has {len(masks)}, from 0", "UNKNOWN_OBJECT")
     height, width = picture.shape[:2]

@@ -22,6 +22,7 @@ def write_explanations(results: Iterable[api.SearchResult], found: list[Explanat
         message.mirrored = explanation.mirrored
         _write_costs(message.costs, explanation.costs)
         message.agreeing_components.extend(explanation.agreeing_components)
+        message.shares.update(explanation.shares)
         boxes, areas = image.boxes.tolist(), image.areas.tolist()
         for query_object, number, costs in explanation.pairs:
             pair = message.pairs.add(query_object=query_object)
@@ -34,4 +35,4 @@ def write_explanations(results: Iterable[api.SearchResult], found: list[Explanat
 
 def _write_costs(message: api.Costs, costs: Terms) -> None:
     message.color, message.shape, message.texture = costs.colour, costs.shape, costs.texture
-    message.layout, message.model = costs.layout, costs.model
+    message.layout, message.model, message.text = costs.layout, costs.model, costs.text

@@ -4,6 +4,7 @@ import numpy as np
 
 from intarsia.common.arrays import Floats, Integers
 from intarsia.compare import neighbours
+from intarsia.compare.borderline import centred
 from intarsia.matcher.pool import Pool
 from intarsia.records.packing import rows_of, unpack
 from intarsia.search.ranking import Ranking, Reranked, Stored
@@ -30,7 +31,7 @@ class Scorer:
                     ranking, ranking.vectors(stored)
                 )
                 distances[nearest] = neighbours.traded(distances[nearest], keys)
-        return 1 - distances
+        return 1 - centred(distances, ranking.borderline)
 
     def _examples(self, records: Records, first: int) -> list[Ranking]:
         examples = rows_of(unpack(records, self._ranking.query))

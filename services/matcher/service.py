@@ -20,6 +20,7 @@ from intarsia.search.features import Features
 from intarsia.search.ranking import Asked, Ranking
 from intarsia.search.registry import load_registry
 from intarsia.sections.regions import REGIONS
+from intarsia.sections.words import stored_of
 from intarsia.v1 import intarsia_pb2 as api
 from intarsia.v1.indexer_pb2 import FetchRecordsRequest, FetchRecordsResponse
 from intarsia.v1.matcher_pb2 import RankRequest, RankResponse
@@ -35,12 +36,12 @@ class Matcher:
     def rank(self, request: RankRequest) -> RankResponse:
         search = request.search
         mode = self._registry.mode_of(search)
-        sections = Features(self._registry, request.collection).of_mode(mode)
+        sections = Features(self._registry, request.collection).of_query(mode)
         if request.query.count != 1:
             raise InvalidArgumentError("the query is malformed", "MALFORMED_RECORD")
         query = unpack(request.query, sections)
         weights = mode.used_weights(search, query)
-        pool = self._pool(request, sections)
+        pool = self._pool(request, stored_of(sections))
         ranking = mode.scorer(Asked(search, query, Terms.of_message(weights)))
         ranking.check_query()
 

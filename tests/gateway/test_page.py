@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from processes import Served
 
 from intarsia import Client, Upload
+from intarsia.common.settings import DEFAULT_MODEL
 from intarsia.search.registry import BUILT_IN
 
 CHROMIUM = shutil.which("chromium")
@@ -438,3 +439,22 @@ def test_a_gateway_with_keys_asks_for_one(browser, tmp_path):
         page.reload()
         expect(page.locator(".card img")).to_have_js_property("naturalWidth", 128)
         assert "reading" not in page.url + server.log.read_text()
+
+
+def test_words_search_alone_and_with_a_picture_where_the_model_reads_them(browser, served, page):
+    expect(page.get_by_label("Words", exact=True)).to_be_hidden()
+    with Client(server=served.address) as client:
+        client.create_collection("worded", model=DEFAULT_MODEL)
+        client.upsert_many(
+            "worded", [Upload("disc", encode(figure(RED_DISC))), Upload("green", encode(figure(background="green")))]
+        )
+        with visiting(browser, served.url) as page:
+            page.get_by_label("Collection").select_option("worded")
+            page.get_by_label("Words", exact=True).fill("plain green")
+            page.keyboard.press("Enter")
+            assert names(page) == ["green", "disc"]
+            button(page, "Open green").click()
+            expect(page.locator("#comparison q")).to_have_text("plain green")
+            button(page.locator("#cards"), "Search by disc").click()
+            assert last_search(page)["query"].items() >= {"id": "disc", "text": "plain green"}.items()
+        client.delete_collection("worded")

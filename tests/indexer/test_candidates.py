@@ -109,7 +109,9 @@ def test_a_part_search_without_colour_ranks_everything(whole):
 
 def test_a_write_is_searchable_at_once_and_a_delete_gone(client):
     client.upsert("large", "new", CHEQUERED, {"only": True})
-    assert [ids(client.search("large", CHEQUERED, mode=mode, candidate_budget=30))[0] for mode in MODES] == ["new"] * 7
+    assert [ids(client.search("large", CHEQUERED, mode=mode, candidate_budget=30))[0] for mode in MODES] == [
+        "new"
+    ] * len(MODES)
     assert client.delete_images("large", where="only = true") == 1
     assert "new" not in ids(client.search("large", CHEQUERED))
 

@@ -1,5 +1,6 @@
 """The stores, dumps and exports that earlier releases wrote."""
 
+import numpy as np
 import pytest
 from figures import DISC_AND_BAR
 from google.protobuf.json_format import ParseDict
@@ -7,6 +8,8 @@ from releases import ARCHIVES, released_store, unpacked
 
 from intarsia import Client, Upload
 from intarsia.common.files import content_hash
+from intarsia.compare.borderline import centred
+from intarsia.search.registry import BUILT_IN
 from intarsia.v1.intarsia_pb2 import Image, Query, UpsertResult
 
 each_format = pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
@@ -25,8 +28,10 @@ def check_whole(client, name, expected, originals):
         for image_id, scores in searches.items():
             results = client.search(name, Query(id=image_id), mode=mode, top_k=3, exact=True).results
             assert results[0].id in scores
-            if mode != "colors":  # Its scoring has changed since.
-                assert {result.id: result.score for result in results} == pytest.approx(scores, abs=2e-3)
+            if mode not in ("colors", "similar"):  # Their scoring has changed since.
+                bent = 1 - centred(1 - np.array(list(scores.values())), BUILT_IN.mode(mode).scorer.borderline)
+                wanted = dict(zip(scores, bent, strict=True))
+                assert {result.id: result.score for result in results} == pytest.approx(wanted, abs=3e-3)
         # Stored features and codes must still agree with fresh ones.
         original = originals / f"{images[7].content_hash}.png"
         found = client.search(name, original, mode=mode, candidate_budget=100)

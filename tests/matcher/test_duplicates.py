@@ -17,9 +17,9 @@ from drawings import (
     drawing,
     rows_of,
 )
+from own_models import write_model
 
 from intarsia.client.uploads import Upload
-from intarsia.common.settings import DEFAULT_MODEL
 from intarsia.errors import NotFoundError
 from intarsia.matcher.duplicates import fingerprints
 from intarsia.matcher.duplicates import grouping as duplicates
@@ -96,9 +96,9 @@ def test_an_alias_is_followed_and_an_unknown_name_refused(client, name):
         client.find_duplicates(f"to-{name}")
 
 
-def test_a_model_changes_nothing(embedded):
+def test_a_model_changes_nothing(embedded, tmp_path):
     pictures = copies_of("icon", ICON)
-    embedded.create_collection("duplicates-with-model", model=DEFAULT_MODEL)
+    embedded.create_collection("duplicates-with-model", model=write_model(tmp_path))
     store(embedded, "duplicates-with-model", pictures | {"blue": drawing(CLEAR, ("ell", BLUE, 64, 64, 45))})
     assert embedded.find_duplicates("duplicates-with-model") == [sorted(pictures)]
     embedded.delete_collection("duplicates-with-model")

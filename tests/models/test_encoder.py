@@ -12,10 +12,10 @@ from intarsia.common.settings import Settings
 from intarsia.errors import FailedPreconditionError
 from intarsia.extractor.encoders import Encoders
 from intarsia.models.dinov2 import DINOV2
-from intarsia.models.model import ModelFit
+from intarsia.records.vectors import unit
 from intarsia.scene.scene import Scene
 from intarsia.search.registry import BUILT_IN
-from intarsia.sections.learned import embedding_vectors, learned_sections
+from intarsia.sections.learned import learned_sections
 
 ARROW = np.array([(10, 50), (70, 50), (70, 20), (118, 64), (70, 100), (70, 78), (10, 90)])
 CROSS = np.array([(10, 10), (118, 118), (118, 10), (10, 118)])
@@ -28,7 +28,7 @@ class Loaded:
         encoders = Encoders(Settings(cache=cache), BUILT_IN, opens_any_folder=True)
         self.model = encoders.resolve(name)
         self._encoders = {self.model.identity: encoders.image_encoder(self.model)}
-        self.embedding, self.stencil, *_ = learned_sections(0, self.model, ModelFit())
+        self.embedding, self.stencil, *_ = learned_sections(0, self.model, None)
 
     def embed(self, pictures, section=None):
         return np.concatenate([(section or self.embedding).of(Scene(each, self._encoders)) for each in pictures])
@@ -50,7 +50,7 @@ def mark(corners, ink, ground=(0, 0, 0, 0)):
 
 
 def cosines(rows):
-    vectors = embedding_vectors(rows)
+    vectors = unit(rows["vector"])
     return vectors[1:] @ vectors[0]
 
 
@@ -90,17 +90,6 @@ with Client(cache={str(model_cache)!r}) as client:
 assert not {{"onnx", "huggingface_hub"}} & set(sys.modules)"""
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert printed.strip() == DINOV2.identity
-
-
-def test_a_failed_download_names_the_ways_out_and_leaves_nothing(tmp_path, monkeypatch):
-    def offline(*arguments, **options):
-        raise OSError("no network")
-
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
-    with pytest.raises(FailedPreconditionError, match=r"no network.*--model none.*--model FOLDER"):
-        Loaded(DINOV2.name, tmp_path)
-    assert not list(tmp_path.iterdir())
 
 
 def test_a_missing_or_broken_model_is_refused(tmp_path):

@@ -1,7 +1,7 @@
 """Collections with the real model, through the client."""
 
 import pytest
-from drawings import BLACK, CLEAR, WHITE, clutter, drawing
+from drawings import BLACK, CLEAR, RED, WHITE, clutter, drawing
 from figures import encode
 from own_models import write_model
 from PIL import Image, ImageOps
@@ -12,6 +12,7 @@ from stacks import four_services
 from intarsia import Client, Upload
 from intarsia.common.settings import DEFAULT_MODEL
 from intarsia.errors import FailedPreconditionError
+from intarsia.models.dinov2 import DINOV2
 from intarsia.v1.intarsia_pb2 import Query
 
 TEMPLE, FLOWER = (Image.fromarray(pixels) for pixels in load_sample_images().images)
@@ -96,3 +97,30 @@ def test_a_further_model_is_added_with_its_own_width_and_counts_in_the_ranking(t
         after = {result.id: result.explanation.costs.model for result in client.search("two", GREY_FLOWER).results}
     assert after.keys() == before.keys() | {"temple"}
     assert after["flower"] != pytest.approx(before["flower"], abs=0.01)
+
+
+def test_a_part_that_the_mosaic_cannot_place_is_still_known_by_the_model(learned):
+    turned = encode(FLOWER.crop((150, 60, 480, 390)).rotate(90).convert("L"))
+    first, second = learned.search("learned", turned, mode="part").results[:2]
+    assert first.id == "flower"
+    assert first.score > 0.5 > second.score
+
+
+def test_unrelated_things_on_white_stay_under_the_borderline(learned):
+    learned.create_collection("on white")
+    things = {outline: png(drawing(WHITE, (outline, RED, 64, 64, 40))) for outline in ("ell", "disc")}
+    things |= {
+        name: encode(ImageOps.expand(photo, 150, "white")) for name, photo in (("temple", TEMPLE), ("flower", FLOWER))
+    }
+    learned.upsert_many("on white", [Upload(*each) for each in things.items()])
+    for name in "temple", "flower":
+        assert ids(learned.search("on white", things[name], score_threshold=0.5)) == [name]
+    learned.delete_collection("on white")
+
+
+def test_a_companion_that_becomes_the_only_model_sees_figures_too(learned):
+    learned.reindex("learned", "smaller", model=DINOV2.name)
+    best = learned.search("smaller", Query(id="ell")).results[0]
+    learned.delete_collection("smaller")
+    assert [model.photos_only for model in learned.get_collection("learned").models] == [False, True]
+    assert (best.id, best.explanation.costs.model) == ("ell", pytest.approx(0, abs=0.001))

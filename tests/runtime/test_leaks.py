@@ -37,7 +37,7 @@ def test_with_the_model_cached_nothing_connects_and_nothing_is_left_at_home(tmp_
         "-o",
         tmp_path / "calls",
     ]
-    for command in ["index", photo.parent], ["search", photo]:
+    for command in ["index", photo.parent], ["search", photo, "--text", "a shape"]:
         subprocess.run([*tracing, INTARSIA, *command], env=environment, check=True, capture_output=True)
         assert not re.search("AF_INET", (tmp_path / "calls").read_text())
     assert list(home.iterdir()) == []

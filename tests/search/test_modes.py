@@ -106,7 +106,9 @@ def test_a_like_lifts_its_kind_and_a_dislike_sinks_it(client, name, mode):
 def test_blank_plain_and_tiny_images_get_defined_scores(embedded, mode):
     name, pictures = embedded.create_collection(f"odd {mode}").name, degenerate_pictures()
     store(embedded, name, **{str(place): picture for place, picture in enumerate(pictures)})
-    blank = {"colors": 1, "sketch": 1, "part": 5, "shape": 5}.get(mode, 0)  # The clear one, and then the plain ones.
+    blank = {"colors": 1, "sketch": 1, "part": 5, "shape": 5, "lines": 5}.get(
+        mode, 0
+    )  # The clear one, and then the plain ones.
     for picture in pictures[:blank]:
         with pytest.raises(InvalidArgumentError, match=r"nothing to look for|no colours"):
             embedded.search(name, png(picture), mode=mode)

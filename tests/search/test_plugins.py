@@ -8,6 +8,7 @@ from stacks import four_services
 
 from intarsia import Client, Upload
 from intarsia.errors import FailedPreconditionError, InvalidArgumentError
+from intarsia.search.registry import BUILT_IN
 from intarsia.v1.intarsia_pb2 import Palette, Query
 
 PLUGINS = ["brightness_plugin:PLUGIN"]
@@ -27,7 +28,7 @@ def test_a_plugin_is_added_to_a_filled_collection_and_searched_through_grpc(own_
         before = {mode: client.search("old", Query(id="3"), mode=mode).results for mode in MODES}
 
     with four_services(redis=own_redis.url, plugins=PLUGINS) as address, Client(server=address) as client:
-        assert [mode.name for mode in client.list_modes()] == [*MODES, "as-bright"]
+        assert [mode.name for mode in client.list_modes()] == [*(mode.name for mode in BUILT_IN.modes), "as-bright"]
         assert {mode: client.search("old", Query(id="3"), mode=mode).results for mode in MODES} == before
         client.upsert("old", "written before", random_file(600))
         with pytest.raises(FailedPreconditionError, match="intarsia upgrade -c old"):

@@ -6,7 +6,7 @@ import numpy as np
 from intarsia import Upload
 from intarsia.search.registry import BUILT_IN
 
-MODES = [mode.name for mode in BUILT_IN.modes]
+MODES = [mode.name for mode in BUILT_IN.modes if "image" in mode.queries]
 
 
 def png(picture):

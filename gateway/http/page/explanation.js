@@ -70,7 +70,7 @@ function outlinePair({ wanted, image_object, costs }, rank, frames, result, mode
   return row;
 }
 
-function costList(score, { costs, agreeing_components }, terms) {
+function costList(score, { costs, agreeing_components, shares = {} }, terms) {
   const bars = terms.map((term) =>
     element(
       "label",
@@ -86,6 +86,7 @@ function costList(score, { costs, agreeing_components }, terms) {
     element("h3", {}, `Score ${score.toFixed(3)}`),
     bars.length > 0 && hint("Costs, from 0 (the same) to 1"),
     ...bars,
+    "text" in shares && hint(`The words make ${Math.round(100 * shares.text)}% of the distance.`),
     agreeing_components.length > 0 && hint(`Agrees in ${agreeing_components.join(", ")}.`),
   );
 }

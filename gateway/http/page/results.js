@@ -7,6 +7,7 @@ import { previewFrame } from "./previews.js";
 import { loadCollections } from "./scope.js";
 import { loadMore } from "./search.js";
 import { state, update, watch } from "./state.js";
+import { wholeQuery } from "./words.js";
 
 const INDEX_COMMAND = "intarsia index FOLDER --collection NAME";
 
@@ -76,7 +77,7 @@ function showStatus() {
   const { found, loading, failure } = state;
   const [title, ...contents] = notice();
   byId("results").ariaBusy = loading;
-  byId("title").textContent = state[state.source] ? "Results" : "Browse";
+  byId("title").textContent = wholeQuery() ? "Results" : "Browse";
   byId("summary").textContent = found ? (loading ? "Loading…" : summary(found)) : "";
   byId("notice").replaceChildren(...(title ? [element("h3", {}, title), ...contents] : []));
   byId("more").hidden = !found?.next_page_token || Boolean(failure);

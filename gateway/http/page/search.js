@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { state, update, watch } from "./state.js";
+import { wholeQuery } from "./words.js";
 
 const PAGE_SIZE = 30;
 /** Changes that come this close together make one request. */
@@ -18,7 +19,7 @@ async function load(earlier = null) {
   await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
   try {
     signal.throwIfAborted();
-    const query = state[state.source];
+    const query = wholeQuery();
     const scope = { collection: state.collection.name, filter: state.filter ? { expression: state.filter } : null };
     const page = await (query ? search : browse)(scope, earlier?.next_page_token, signal);
     signal.throwIfAborted();
@@ -32,8 +33,9 @@ async function load(earlier = null) {
 function search(scope, page_token, signal) {
   const { mode, mirror, weights, verdicts } = state;
   const judged = (wanted) => [...verdicts].filter(([, verdict]) => verdict === wanted).map(([id]) => ({ id }));
-  const query = state[state.source].message;
-  const request = { ...scope, query, mode_name: mode, mirror, weights, top_k: PAGE_SIZE, page_token };
+  const query = wholeQuery().message;
+  const mode_name = state[state.source] ? mode : "";
+  const request = { ...scope, query, mode_name, mirror, weights, top_k: PAGE_SIZE, page_token };
   return call("Search", { ...request, liked: judged("liked"), disliked: judged("disliked") }, signal);
 }
 
@@ -49,5 +51,5 @@ export function loadMore() {
   if (!state.loading) load(state.found);
 }
 
-const QUERY_PARTS = ["source", "picture", "sketch", "palette", "mode", "mirror", "weights", "verdicts"];
+const QUERY_PARTS = ["source", "picture", "sketch", "palette", "words", "mode", "mirror", "weights", "verdicts"];
 watch(["collection", "filter", ...QUERY_PARTS], () => load());

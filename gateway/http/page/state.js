@@ -9,6 +9,7 @@ export const state = {
   picture: null,
   sketch: null,
   palette: null,
+  words: "",
   /** A name that ListModes gives. */
   mode: "",
   mirror: false,

@@ -34,5 +34,5 @@ byId("sliders").oninput = () => {
   update({ weights: Object.fromEntries(shown.map(({ term, input }) => [term, input.valueAsNumber])) });
 };
 byId("reset-weights").onclick = reset;
-watch(["source", "mode", "collection"], reset);
+watch(["source", "words", "mode", "collection"], reset);
 watch(["found", "weights"], show);

@@ -25,6 +25,8 @@ _ABSENCE_GAIN = 2.0
 
 
 class Colours(Ranking):
+    borderline = 0.24
+
     @cached_property
     def _wanted(self) -> Palette:
         return palette(self.query[REGIONS])

@@ -22,6 +22,8 @@ _FULL_GAP = 5
 
 
 class FeatureElements(Ranking):
+    borderline = 0.37
+
     def distances(self, stored: Stored) -> Floats:
         return feature_elements.distances(*self._compared(stored), self.weights)
 

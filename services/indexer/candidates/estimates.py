@@ -60,7 +60,7 @@ class SlotCodes:
         return np.asarray(self.holders[view.key].values[self._slots, None] != own)
 
     def near(self, view: PartitionView, query: Batch, count: int) -> Self:
-        if self.count <= count:
+        if self.count <= count or self.narrowed is not None:
             return self
         order, guess = self.coders[view.key].order(query), count * len(self.matching) / self.count
         return self.only(self.holders[view.key].nearest(order, self.matching, count, guess))

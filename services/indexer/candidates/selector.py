@@ -31,7 +31,7 @@ class Selector:
         """The most promising of the `count` matching slots, and the mode's notes on them."""
         search, codes = request.search, SlotCodes(self._coders, self._holders, tiebreak, matching, count)
         mode = self._registry.mode_of(search)
-        sections = Features(self._registry, request.collection).of_mode(mode)
+        sections = Features(self._registry, request.collection).of_query(mode)
         if search.exact or count <= budget or any(view.key not in self._coders for view in mode.views(sections)):
             slots = codes.everything()
         else:
