@@ -31,7 +31,9 @@ def check_whole(client, name, expected, originals):
             if mode not in ("colors", "similar"):  # Their scoring has changed since.
                 bent = 1 - centred(1 - np.array(list(scores.values())), BUILT_IN.mode(mode).scorer.borderline)
                 wanted = dict(zip(scores, bent, strict=True))
-                assert {result.id: result.score for result in results} == pytest.approx(wanted, abs=3e-3)
+                # Between two equally good placements of a part, the CPU's rounding decides.
+                slack = 3e-2 if mode == "part" else 3e-3
+                assert {result.id: result.score for result in results} == pytest.approx(wanted, abs=slack)
         # Stored features and codes must still agree with fresh ones.
         original = originals / f"{images[7].content_hash}.png"
         found = client.search(name, original, mode=mode, candidate_budget=100)
