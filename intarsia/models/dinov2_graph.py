@@ -11,10 +11,13 @@ from intarsia.common.arrays import Floats
 from intarsia.models.graph import Block, Graph, Layer
 
 _WIDTH, _HEADS, _DEPTH = 384, 6, 12
+# Of its 8-bit weights. Raising it rounds them less, but without VNNI, x86 sums pairs of products in 16 bits, and more
+# of those would saturate.
+_TOP_LEVEL = 104
 
 
 def build(files: Mapping[str, Path], folder: Path, quantise: bool) -> None:
-    weights, graph = load_file(files["model.safetensors"]), Graph(_WIDTH, _HEADS, "Gelu", quantise)
+    weights, graph = load_file(files["model.safetensors"]), Graph(_WIDTH, _HEADS, "Gelu", quantise, _TOP_LEVEL)
     blocks = (_block(weights, f"encoder.layer.{depth}") for depth in range(_DEPTH))
     tokens = graph.transformed(_tokens(graph, weights), blocks)
     unchanged = Layer(np.eye(_WIDTH, dtype=np.float32), np.zeros(_WIDTH, np.float32))

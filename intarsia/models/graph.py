@@ -45,9 +45,9 @@ class Block(NamedTuple):
 class Graph:
     """Methods take the names of earlier results and return the name of their own. A run takes no batch."""
 
-    def __init__(self, width: int, heads: int, gelu: str, quantise: bool) -> None:
+    def __init__(self, width: int, heads: int, gelu: str, quantise: bool, top_level: int = 127) -> None:
         self._width, self._heads, self._gelu, self._quantise = width, heads, gelu, quantise
-        self._rotation = _rotation(width)
+        self._rotation, self._top_level = _rotation(width), top_level
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
 
@@ -80,14 +80,16 @@ class Graph:
         normal = self.add("SimplifiedLayerNormalization", tokens, np.ones(self._width, np.float32), epsilon=1e-6)
         if not quantise:
             return self.linear(normal, folded)
-        step, zero, (levels, steps) = np.float32(_NORMAL_BOUND / 127), np.uint8(128), _quantised(folded.weight)
+        step, zero, (levels, steps) = np.float32(_NORMAL_BOUND / 127), np.uint8(128), self._quantised(folded.weight)
         coded = self.add("QuantizeLinear", normal, step, zero)
         return self.add("MatMulIntegerToFloat", coded, levels, step, steps, zero, "", folded.bias, domain=_RUNTIME)
 
     def linear(self, values: str, layer: Layer, quantise: bool = False) -> str:
         if not quantise:
             return self.add("Add", self.add("MatMul", values, layer.weight.T), layer.bias)
-        return self.add("DynamicQuantizeMatMul", values, *_quantised(layer.weight), "", layer.bias, domain=_RUNTIME)
+        return self.add(
+            "DynamicQuantizeMatMul", values, *self._quantised(layer.weight), "", layer.bias, domain=_RUNTIME
+        )
 
     def attention(self, query: str | Floats, key: str, value: str) -> str:
         return self.add("MultiHeadAttention", query, key, value, num_heads=self._heads, domain=_RUNTIME)
@@ -117,8 +119,13 @@ class Graph:
         # No rotation passes through a GELU, and a few tokens reach 1,800 here, so each gets a scale of its own.
         scale = self.add("Add", self.add("ReduceMax", hidden, axes=[-1]), np.float32(_GELU_DIP))
         scaled = self.add("Div", hidden, scale)
-        product = self.add("DynamicQuantizeMatMul", scaled, *_quantised(narrowing.weight), domain=_RUNTIME)
+        product = self.add("DynamicQuantizeMatMul", scaled, *self._quantised(narrowing.weight), domain=_RUNTIME)
         return self.add("Add", self.add("Mul", product, scale), narrowing.bias)
+
+    def _quantised(self, matrix: Floats) -> tuple[ArrayLike, Floats]:
+        """Its transpose in signed bytes, and the step of each output."""
+        steps = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / self._top_level
+        return np.rint(matrix.T / steps).astype(np.int8), steps
 
     def _into_tokens(self, layer: Layer) -> Layer:
         return Layer(self.rotated(layer.weight.T).T, self.rotated(layer.bias))
@@ -130,9 +137,3 @@ class Graph:
 
 def _rotation(width: int) -> Floats:
     return np.linalg.qr(np.random.default_rng(width).standard_normal((width, width))).Q.astype(np.float32)
-
-
-def _quantised(matrix: Floats) -> tuple[ArrayLike, Floats]:
-    """Its transpose in signed bytes, and the step of each output."""
-    steps = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / 127
-    return np.rint(matrix.T / steps).astype(np.int8), steps
