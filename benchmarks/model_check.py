@@ -21,7 +21,7 @@ from intarsia.models.sessions import open_session
 from intarsia.models.siglip2 import SIGLIP2, TextTower
 from intarsia.records.vectors import unit
 
-LEAST_COSINES = {SIGLIP2.name: 0.99, DINOV2.name: 0.98}
+LEAST_COSINE = 0.99
 MOST_IMAGES = 100
 TEXTS = [
     "a",
@@ -59,8 +59,8 @@ def main() -> None:
     for name, kind, pairs in embeddings(paths[:: len(paths) // MOST_IMAGES + 1]):
         cosines = [float(unit(ours) @ unit(theirs)) for ours, theirs in pairs]
         print(f"{name}, {kind}: least cosine {min(cosines):.4f}, median {np.median(cosines):.4f}, of {len(cosines)}")
-        if min(cosines) < LEAST_COSINES[name]:
-            sys.exit(f"it must reach {LEAST_COSINES[name]}")
+        if min(cosines) < LEAST_COSINE:
+            sys.exit(f"it must reach {LEAST_COSINE}")
 
 
 if __name__ == "__main__":
