@@ -41,7 +41,7 @@ stubs: install
 	$(BIN)/python -m grpc_tools.protoc -Iprotos --grpc_python_out=$(STUBS) \
 		--include_source_info --descriptor_set_out=$(STUBS)/intarsia/v1/intarsia.binpb protos/intarsia/v1/intarsia.proto
 
-check-protos:
+check-protos: install
 	rm -rf .cache/stubs && mkdir -p .cache/stubs
 	$(MAKE) stubs STUBS=.cache/stubs
 	diff -r -x __init__.py -x __pycache__ .cache/stubs/intarsia/v1 intarsia/v1 || { echo "The stubs are stale: run make protos"; exit 1; }
